@@ -13,3 +13,7 @@ function(erode_test name)
 endfunction()
 
 add_subdirectory(worker/tokenizer)
+
+if(ERODE_SERVICE)
+  add_subdirectory(worker/data/hub)
+endif()

@@ -1,1 +1,5 @@
 add_subdirectory(tokenizer)
+
+if(ERODE_SERVICE)
+  add_subdirectory(data/hub)
+endif()
