@@ -49,6 +49,19 @@ find_installer() {
   echo "$fetched"
 }
 
+# Prints the entries of the flat list named $1 in YAML file $2, one a line.
+yaml_list() { sed -nE "s/ *#.*//; /^$1:/,/^[a-z]/ s/^ *- +//p" "$2"; }
+
+# Has installer $1 create at prefix $2 the environment of file $3, from the file's channels alone.
+# `env create` cannot promise that: recent versions of conda take `nodefaults` for a real channel,
+# and without it they add the user's own.
+install_packages() {
+  local channels packages
+  mapfile -t channels < <(yaml_list channels "$3" | sed '/^nodefaults$/d')
+  mapfile -t packages < <(yaml_list dependencies "$3")
+  "$1" create --yes --prefix "$2" --override-channels "${channels[@]/#/--channel=}" "${packages[@]}"
+}
+
 # Prints the prefix of the environment that file $1 describes, creating it if need be.
 # The prefix is named after the file's content, so checkouts share it and an edit makes a new one.
 ensure_environment() {
@@ -63,8 +76,7 @@ ensure_environment() {
       installer=$(find_installer) || exit
       say "creating the environment of $(basename "$file") in $prefix"
       rm -rf "$prefix"
-      CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
-        "$installer" env create --prefix "$prefix" --file "$file" >&2 </dev/null ||
+      install_packages "$installer" "$prefix" "$file" >&2 </dev/null ||
         die "could not create the environment"
       touch "$prefix/.complete"
     ) 9>"$prefix.lock" || return
