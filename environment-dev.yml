@@ -16,6 +16,7 @@ dependencies:
   - micromamba=2.9.0
   - buf=1.66
   - clang-tools=22.1
+  - clang-22=22.1  # The built-in headers, which clang-tidy needs.
   - clang-format=22.1
   - mypy=1.20
   - ruff=0.16

@@ -1,13 +1,13 @@
 // Files, with errors that name the path.
 #pragma once
 
-#include <absl/status/statusor.h>
-
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include <absl/status/statusor.h>
 
 namespace erode {
 

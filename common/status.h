@@ -1,20 +1,20 @@
 // Early returns for absl::Status, and the one place where exceptions become one.
 #pragma once
 
-#include <absl/status/status.h>
-#include <absl/status/statusor.h>
-#include <absl/strings/str_cat.h>
-
 #include <exception>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
-#define ERODE_RETURN_IF_ERROR(expression)                                     \
-  do {                                                                        \
-    if (absl::Status erode_status = (expression); !erode_status.ok()) {       \
-      return erode_status;                                                    \
-    }                                                                         \
+#include <absl/status/status.h>
+#include <absl/status/statusor.h>
+#include <absl/strings/str_cat.h>
+
+#define ERODE_RETURN_IF_ERROR(expression)                               \
+  do {                                                                  \
+    if (absl::Status erode_status = (expression); !erode_status.ok()) { \
+      return erode_status;                                              \
+    }                                                                   \
   } while (false)
 
 // ERODE_ASSIGN_OR_RETURN(const int size, Measure());
