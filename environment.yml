@@ -31,7 +31,6 @@ dependencies:
   - postgresql=18
   - prometheus-cpp=1.3
   - cli11=2.7
-  - indicators=2.3
   # Unit tests
   - gtest=1.17
   - gmock=1.17
