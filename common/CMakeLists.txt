@@ -1,4 +1,14 @@
 erode_library(base
-  SOURCES files.cc sha256.cc
-  USES absl::log absl::statusor absl::strings absl::str_format absl::flat_hash_map
-       absl::flat_hash_set absl::synchronization absl::time OpenSSL::Crypto PkgConfig::utf8proc)
+  SOURCES files.cc sha256.cc text.cc
+  USES absl::log absl::log_initialize absl::statusor absl::strings absl::str_format
+       absl::flat_hash_map absl::flat_hash_set absl::synchronization absl::time OpenSSL::Crypto
+       PkgConfig::utf8proc)
+erode_library(spec SOURCES spec/check.cc spec/grid.cc spec/reflection.cc
+              USES erode_base erode_messages)
+
+if(ERODE_SERVICE)
+  erode_library(spec_reader SOURCES spec/reader.cc spec/yaml_decoder.cc
+                USES erode_spec utf8_range::utf8_validity yaml-cpp::yaml-cpp)
+  erode_library(rpc SOURCES rpc/blobs.cc rpc/channel.cc USES erode_base erode_services)
+  erode_library(metrics_endpoint SOURCES metrics_endpoint.cc USES erode_base prometheus-cpp::pull)
+endif()

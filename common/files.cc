@@ -59,7 +59,7 @@ absl::Status AtomicFile::Commit() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, size_t max_bytes) {
   ERODE_ASSIGN_OR_RETURN(const Descriptor file, Descriptor::Open(path, O_RDONLY));
   std::string content;
   std::array<char, 1 << 16> buffer;
@@ -68,6 +68,8 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
     if (size < 0) return FileError(path);
     if (size == 0) return content;
     content.append(buffer.data(), size);
+    if (content.size() > max_bytes)
+      return BadInput(path.string(), ": is larger than ", max_bytes, " bytes");
   }
 }
 

@@ -51,7 +51,9 @@ class AtomicFile {
   Descriptor file_;
 };
 
-absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
+// Stops with an error once it has read more than `max_bytes`.
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
+                                     size_t max_bytes = std::string::npos);
 
 // Replaces `path` atomically.
 absl::Status WriteFile(const std::filesystem::path& path, std::string_view content);

@@ -1,0 +1,52 @@
+// Addresses, channels and statuses of gRPC.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <absl/status/statusor.h>
+#include <absl/time/clock.h>
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+#include <grpcpp/support/status.h>
+
+namespace erode {
+
+inline constexpr int kMaxMessageBytes = 256 << 20;
+
+// Turns "unix:PATH" into an address for gRPC that works however long PATH is and whatever
+// characters it holds. The socket's folder stays open for the life of the process.
+absl::StatusOr<std::string> SocketAddress(std::string_view address);
+
+// A channel to the coordinator at "unix:PATH". It connects on first use, and again after an outage.
+absl::StatusOr<std::shared_ptr<grpc::Channel>> Connect(std::string_view address);
+
+inline absl::Status FromRpc(const grpc::Status& status) {
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+grpc::Status ToRpc(const absl::Status& status);
+
+// Whether a call failed because the coordinator or its database is away, so that it may work later.
+inline bool IsOutage(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
+         absl::IsCancelled(status);
+}
+
+// Makes one unary call.
+template <typename Stub, typename Request, typename Response>
+absl::StatusOr<Response> Call(Stub& stub,
+                              grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                           Response*),
+                              const Request& request, absl::Duration timeout) {
+  grpc::ClientContext context;
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  Response response;
+  if (const grpc::Status status = (stub.*method)(&context, request, &response); !status.ok()) {
+    return FromRpc(status);
+  }
+  return response;
+}
+
+}  // namespace erode

@@ -1,0 +1,135 @@
+#include "common/spec/grid.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+#include <google/protobuf/text_format.h>
+
+#include "common/spec/reflection.h"
+
+namespace erode {
+namespace {
+
+const google::protobuf::MessageOptions& TraitsOf(const v1::Erosion& erosion) {
+  return KindOf(erosion)->message_type()->options();
+}
+
+std::string ErosionLabel(const v1::Erosion& erosion) {
+  const Field* kind = KindOf(erosion);
+  const Message& options = v1::Erosion::GetReflection()->GetMessage(erosion, kind);
+  std::vector<const Field*> fields;
+  options.GetReflection()->ListFields(options, &fields);
+  if (fields.empty()) return std::string(kind->name());
+  const auto append = [&](std::string* label, const Field* field) {
+    std::string value;
+    google::protobuf::TextFormat::PrintFieldValueToString(options, field, -1, &value);
+    absl::StrAppend(label, field->name(), "=", value);
+  };
+  return absl::StrCat(kind->name(), "(", absl::StrJoin(fields, ",", append), ")");
+}
+
+}  // namespace
+
+std::map<std::string, const v1::Axis*> DoseAxes(const v1::Grid& grid) {
+  std::vector<const Field*> fields;
+  v1::Grid::GetReflection()->ListFields(grid, &fields);
+  std::map<std::string, const v1::Axis*> axes;
+  for (const Field* field : fields) {
+    if (field->message_type() != v1::Axis::descriptor()) continue;
+    axes.emplace(field->name(), google::protobuf::DynamicCastMessage<v1::Axis>(
+                                    &v1::Grid::GetReflection()->GetMessage(grid, field)));
+  }
+  return axes;
+}
+
+std::vector<double> AxisValues(const v1::Axis& axis) {
+  if (!axis.has_points()) return {axis.values().begin(), axis.values().end()};
+  std::vector<double> values = {axis.from()};
+  for (uint32_t i = 1; i + 1 < axis.points(); ++i) {
+    const double along = i / (axis.points() - 1.0);
+    const double value =
+        axis.scale() == v1::Axis::SCALE_LOG
+            ? std::pow(10, std::lerp(std::log10(axis.from()), std::log10(axis.to()), along))
+            : std::lerp(axis.from(), axis.to(), along);
+    values.push_back(std::strtod(absl::StrFormat("%.12g", value).c_str(), nullptr));
+  }
+  values.push_back(axis.to());
+  return values;
+}
+
+std::set<std::string> AxesOf(const v1::Method& method) {
+  std::set<std::string> names;
+  for (const v1::Erosion& erosion : method.erosions()) {
+    const auto& axes = TraitsOf(erosion).GetRepeatedExtension(v1::axes);
+    names.insert(axes.begin(), axes.end());
+  }
+  return names;
+}
+
+std::vector<Doses> DosesOf(const v1::Method& method, const v1::Grid& grid) {
+  std::vector<Doses> points(1);
+  for (const std::string& name : AxesOf(method)) {
+    const std::vector<double> values = AxisValues(*DoseAxes(grid).at(name));
+    std::vector<Doses> crossed;
+    for (const Doses& point : points) {
+      for (const double value : values) crossed.emplace_back(point)[name] = value;
+    }
+    points = std::move(crossed);
+  }
+  return points;
+}
+
+bool IsRandom(const v1::Method& method) {
+  return std::ranges::any_of(method.erosions(), [](const v1::Erosion& erosion) {
+    return TraitsOf(erosion).GetExtension(v1::random);
+  });
+}
+
+std::vector<uint32_t> SeedsOf(const v1::Grid& grid) {
+  const auto& given = grid.seeds().values();
+  if (!given.empty()) return {given.begin(), given.end()};
+  std::vector<uint32_t> seeds(std::max(grid.seeds().count(), 1U));
+  std::iota(seeds.begin(), seeds.end(), 0);
+  return seeds;
+}
+
+double CountRunsPerSubset(const v1::Grid& grid) {
+  const auto axes = DoseAxes(grid);
+  const auto seeds = std::max<int64_t>({1, grid.seeds().count(), grid.seeds().values_size()});
+  double total = 0;
+  for (const v1::Method& method : grid.method()) {
+    double runs = IsRandom(method) ? seeds : 1;
+    for (const std::string& name : AxesOf(method)) {
+      runs *= std::max<int64_t>(axes.at(name)->points(), axes.at(name)->values_size());
+    }
+    total += runs;
+  }
+  return total;
+}
+
+std::string MethodLabel(const v1::Method& method) {
+  if (method.erosions().empty()) return "none";
+  return absl::StrJoin(method.erosions(), "+", [](std::string* label, const v1::Erosion& erosion) {
+    label->append(ErosionLabel(erosion));
+  });
+}
+
+std::vector<std::string> EvaluationNames(const v1::SweepSpec& spec) {
+  std::map<std::string, int> seen;
+  std::vector<std::string> names;
+  for (const v1::Evaluation& evaluation : spec.evaluate()) {
+    std::string name = evaluation.name();
+    if (name.empty()) {
+      name = KindOf(evaluation)->name();
+      if (const int nth = ++seen[name]; nth > 1) absl::StrAppend(&name, "_", nth);
+    }
+    names.push_back(std::move(name));
+  }
+  return names;
+}
+
+}  // namespace erode
