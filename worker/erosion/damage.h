@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "erode/v1/plan.pb.h"
+#include "erode/v1/results.pb.h"
+#include "worker/erosion/rewrite.h"
+#include "worker/erosion/selection.h"
+#include "worker/models/model_folder.h"
+
+namespace erode {
+
+// One point of the grid, resolved against a model. The damage to a weight is a pure function of
+// the seed, each method and its place in the combination, the tensor's name and the weight's index.
+class Damage {
+ public:
+  // `model` must outlive the result, and `label` names it in errors. Layers that give one of the
+  // methods nothing to damage are an error.
+  static absl::StatusOr<Damage> Resolve(const v1::Damage& point, const ModelFolder& model,
+                                        std::string_view label);
+
+  bool Touches(int tensor) const;
+
+  // Blocks below this one compute what the intact model's do. It is 0 if embeddings are damaged,
+  // and the number of blocks if no block is.
+  int FirstDamagedBlock() const;
+
+  // The methods, their options and all that each one damages, for hashing.
+  std::string DescribeTargets() const;
+
+  // Fills `output` with the tensor, damaged if it is touched, as `dtype`.
+  DamageTally Write(int tensor, v1::Dtype dtype, std::byte* output) const;
+
+  // The `damage` result. It is undefined if rounding to `dtype` spoiled the noise.
+  v1::Result Report(const DamageTally& tally, v1::Dtype dtype) const;
+
+ private:
+  Damage(v1::Damage point, const ModelFolder& model) : point_(std::move(point)), model_(&model) {}
+
+  v1::Damage point_;
+  const ModelFolder* model_;
+  // For each erosion.
+  std::vector<const ErosionMethod*> methods_;
+  std::vector<Selection> targets_;
+};
+
+}  // namespace erode

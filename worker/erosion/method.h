@@ -1,0 +1,69 @@
+// What an erosion method provides. To add one: a message in spec.proto, a file that defines one of
+// these, and a line in damage.cc.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+#include <absl/functional/function_ref.h>
+
+#include "erode/v1/plan.pb.h"
+#include "worker/erosion/random.h"
+#include "worker/erosion/selection.h"
+#include "worker/models/anatomy.h"
+
+namespace erode {
+
+// Tensors are damaged in pieces that fit the fastest cache.
+inline constexpr int kChunkSize = 2048;
+
+// Elements `begin` to `begin + size` of a tensor. `begin` is a multiple of kChunkSize, and both
+// arrays have room for that many. A weight ends as zero if it is marked removed, and otherwise as
+// its pristine value plus its change; so what was removed stays zero through later noise.
+struct Chunk {
+  uint32_t begin;
+  int size;
+  float* change;
+  uint32_t* removed;
+};
+
+// One erosion of one tensor.
+struct TensorEdit {
+  enum class Effect : uint8_t { kNoise, kRemoval };
+
+  Effect effect;
+  // Called from many threads. What it does to an element depends on the element's index alone.
+  std::function<void(const Chunk&)> apply;
+  // For noise: its mean, and what a sigma of 1 stands for.
+  double mean = 0;
+  double sigma_unit = 1;
+};
+
+struct EditContext {
+  const v1::Erosion& erosion;
+  const google::protobuf::Map<std::string, double>& doses;
+  const TensorInfo& tensor;
+  // The stream for a name, under this seed, method and place in the combination.
+  absl::FunctionRef<StreamKey(std::string_view)> key_for;
+  // The root mean square of the whole pristine tensor. It costs a pass.
+  absl::FunctionRef<double()> root_mean_square;
+};
+
+struct ErosionMethod {
+  v1::Erosion::KindCase kind;
+  // What the method damages when the user selects `chosen`.
+  Selection (*targets)(const Selection& chosen, const Anatomy& anatomy);
+  TensorEdit (*edit)(const EditContext& context);
+};
+
+extern const ErosionMethod kGaussianNoise;
+extern const ErosionMethod kNeuronDeactivation;
+extern const ErosionMethod kSynapsePruning;
+
+// round(fraction * total), with halves going to the even neighbour as in Python.
+inline uint32_t ShareOf(int64_t total, double fraction) {
+  return static_cast<uint32_t>(std::nearbyint(fraction * static_cast<double>(total)));
+}
+
+}  // namespace erode

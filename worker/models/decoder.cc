@@ -1,0 +1,120 @@
+#include "worker/models/decoder.h"
+
+#include <ATen/ops/cat.h>
+#include <ATen/ops/layer_norm.h>
+#include <ATen/ops/linalg_vector_norm.h>
+
+#include "worker/models/linear.h"
+#include "worker/models/tensors.h"
+
+namespace erode {
+
+DecoderPass::DecoderPass(const DecoderConfig& config, const DecoderLayout& layout,
+                         const std::vector<at::Tensor>& weights, const TokenBatch& batch)
+    : config_(config),
+      layout_(layout),
+      weights_(weights),
+      batch_(batch),
+      attention_(batch, weights.front().options()) {
+  if (config.rope_frequencies.empty()) return;
+  const at::Tensor& like = weights.front();
+  const at::Tensor angles = ToTensor(batch.positions, like.device(), at::kFloat)
+                                .outer(ToTensor(config.rope_frequencies, like.device(), at::kFloat))
+                                .unsqueeze(1);
+  const at::Tensor cosines = angles.cos().mul_(config.rope_gain).to(like.scalar_type());
+  const at::Tensor sines = angles.sin().mul_(config.rope_gain).to(like.scalar_type());
+  cosines_ = at::cat({cosines, cosines}, 2);
+  sines_ = at::cat({sines.neg(), sines}, 2);
+}
+
+at::Tensor DecoderPass::Indexes(const std::vector<int32_t>& values) const {
+  return ToIndexes(values, weights_.front().device());
+}
+
+at::Tensor DecoderPass::Apply(const DecoderLayout::Module& linear, const at::Tensor& input,
+                              std::optional<Activation> activation) const {
+  const at::Tensor& weight = weights_[linear.weight];
+  return Linear(input, config_.inputs_first ? weight.t() : weight,
+                linear.bias == DecoderLayout::kAbsent ? at::Tensor() : weights_[linear.bias],
+                activation);
+}
+
+at::Tensor DecoderPass::Normalize(const DecoderLayout::Module& norm,
+                                  const at::Tensor& hidden) const {
+  if (!config_.rms_norm) {
+    return at::layer_norm(hidden, {config_.width}, weights_[norm.weight], weights_[norm.bias],
+                          config_.norm_epsilon);
+  }
+  const at::Tensor gain = at::linalg_vector_norm(hidden, 2, {1}, /*keepdim=*/true, at::kFloat)
+                              .square_()
+                              .div_(config_.width)
+                              .add_(config_.norm_epsilon)
+                              .rsqrt_();
+  return hidden.mul(gain).to(hidden.scalar_type()).mul_(weights_[norm.weight]);
+}
+
+// Dimension i of a head pairs with dimension i + head_size / 2.
+at::Tensor DecoderPass::Rotate(const at::Tensor& heads) const {
+  if (!cosines_.defined()) return heads;
+  const int64_t half = config_.head_size / 2;
+  at::Tensor rotated = heads.mul(cosines_);
+  for (const int64_t start : {int64_t{0}, half}) {
+    rotated.narrow(2, start, half)
+        .addcmul_(heads.narrow(2, half - start, half), sines_.narrow(2, start, half));
+  }
+  return rotated;
+}
+
+at::Tensor DecoderPass::Attend(int block, const at::Tensor& input, CarriedPath& path) const {
+  std::vector<at::Tensor> projected;
+  for (const DecoderLayout::Module& linear : layout_.blocks[block].query_key_value) {
+    projected.push_back(Apply(linear, input).view({batch_.rows(), -1, config_.head_size}));
+  }
+  if (projected.size() == 1) {
+    projected = projected[0].split_with_sizes(
+        {config_.heads, config_.key_value_heads, config_.key_value_heads}, 1);
+  }
+  at::Tensor keys = Rotate(projected[1]);
+  at::Tensor values = projected[2];
+  if (batch_.carried > 0) {
+    keys = at::cat({path.keys, keys});
+    values = at::cat({path.values, values});
+  }
+  const at::Tensor carry = Indexes(batch_.carry);
+  path = {keys.index_select(0, carry), values.index_select(0, carry)};
+  return attention_.Attend(Rotate(projected[0]), keys, values, config_.attention_scales[block]);
+}
+
+at::Tensor DecoderPass::Embed() const {
+  at::Tensor hidden = weights_[layout_.token_embedding].index_select(0, Indexes(batch_.tokens));
+  if (layout_.position_embedding != DecoderLayout::kAbsent) {
+    hidden.add_(weights_[layout_.position_embedding].index_select(0, Indexes(batch_.positions)));
+  }
+  return hidden;
+}
+
+at::Tensor DecoderPass::RunBlock(int block, const at::Tensor& hidden, CarriedPath& path) const {
+  const DecoderLayout::Block& modules = layout_.blocks[block];
+  at::Tensor attended = Attend(block, Normalize(modules.attention_norm, hidden), path);
+  at::Tensor stream = hidden;
+  if (block + 1 == config_.blocks) {
+    const at::Tensor read = Indexes(batch_.read_rows);
+    stream = stream.index_select(0, read);
+    if (batch_.read_rows.empty()) return stream;
+    attended = attended.index_select(0, read);
+  }
+  stream = Apply(modules.attention_output, attended).add_(stream);
+
+  const at::Tensor input = Normalize(modules.mlp_norm, stream);
+  const at::Tensor units = modules.mlp_gate.weight == DecoderLayout::kAbsent
+                               ? Apply(modules.mlp_input, input, config_.activation)
+                               : Apply(modules.mlp_gate, input, config_.activation)
+                                     .mul_(Apply(modules.mlp_input, input));
+  return stream.add_(Apply(modules.mlp_output, units));
+}
+
+at::Tensor DecoderPass::Finish(const at::Tensor& hidden) const {
+  return Normalize(layout_.final_norm, hidden);
+}
+
+}  // namespace erode

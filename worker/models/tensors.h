@@ -1,0 +1,30 @@
+// Small steps between plain C++ and LibTorch.
+#pragma once
+
+#include <vector>
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/from_blob.h>
+
+#include "erode/v1/spec.pb.h"
+
+namespace erode {
+
+inline at::ScalarType ScalarTypeOf(v1::Dtype dtype) {
+  if (dtype == v1::DTYPE_BF16) return at::kBFloat16;
+  return dtype == v1::DTYPE_FP16 ? at::kHalf : at::kFloat;
+}
+
+// A copy of `values` as a vector of `type` on `device`.
+template <typename T>
+at::Tensor ToTensor(const std::vector<T>& values, at::Device device, at::ScalarType type) {
+  return at::from_blob(const_cast<T*>(values.data()), {std::ssize(values)},
+                       c10::CppTypeToScalarType<T>::value)
+      .to(device, type, /*non_blocking=*/false, /*copy=*/true);
+}
+
+inline at::Tensor ToIndexes(const std::vector<int32_t>& values, at::Device device) {
+  return ToTensor(values, device, at::kLong);
+}
+
+}  // namespace erode

@@ -1,0 +1,70 @@
+// What pipelines need from outside the engine: the text and tables that a spec names.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "erode/v1/spec.pb.h"
+
+namespace erode {
+
+// A table in which every value is valid UTF-8 text.
+struct InputTable {
+  struct Cell {
+    enum class Kind : uint8_t {
+      kMissing,
+      kText,
+      // `text` is JSON: a list, an object, or a number with a point, whose spelling may be lost.
+      kJson,
+    };
+
+    Kind kind = Kind::kMissing;
+    std::string text;
+  };
+
+  struct Row {
+    // For errors: "items.jsonl:7" or "items.csv, row 7".
+    std::string place;
+    // By column. A short row lacks the later ones.
+    std::vector<Cell> cells;
+  };
+
+  std::vector<std::string> columns;
+  std::vector<Row> rows;
+};
+
+struct InputText {
+  std::string name;
+  // Valid UTF-8 with no byte-order mark, and with \n for every line ending.
+  std::string text;
+};
+
+// An empty `encoding` means UTF-8. What is wrong with a file is InvalidArgument.
+class InputReader {
+ public:
+  virtual ~InputReader() = default;
+
+  // The file, or each file of the folder.
+  virtual absl::StatusOr<std::vector<InputText>> ReadTexts(const v1::InputFile& file,
+                                                           const std::string& encoding) = 0;
+
+  // Whether the file's name marks it as a table.
+  virtual bool IsTable(const v1::InputFile& file) const = 0;
+
+  virtual absl::StatusOr<InputTable> ReadTable(const v1::InputFile& file,
+                                               const std::string& encoding) = 0;
+};
+
+// The index of a column, ignoring case and surrounding spaces if nothing matches exactly.
+std::optional<int> FindColumn(const InputTable& table, std::string_view name);
+
+// Like FindColumn, with an error that lists the columns there are.
+absl::StatusOr<int> RequireColumn(const InputTable& table, std::string_view name);
+
+// A missing cell if the row or the table has no such column.
+const InputTable::Cell& CellAt(const InputTable::Row& row, std::optional<int> column);
+
+}  // namespace erode

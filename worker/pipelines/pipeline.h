@@ -1,0 +1,69 @@
+// What an evaluation provides. To add one: a message in spec.proto, a file that defines a Pipeline,
+// and a line in pipeline.cc.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "erode/v1/plan.pb.h"
+#include "erode/v1/results.pb.h"
+#include "worker/models/decoder_config.h"
+#include "worker/pipelines/inputs.h"
+#include "worker/pipelines/subject.h"
+#include "worker/tokenizer/tokenizer.h"
+
+namespace erode {
+
+struct PrepareContext {
+  // The ids of `text`, after the tokenizer's start tokens.
+  absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text) const;
+
+  // The path of the evaluation's own message, such as "evaluate[0].battery", for errors.
+  std::string path;
+  InputReader& inputs;
+  const Tokenizer& tokenizer;
+  const DecoderConfig& config;
+};
+
+// Measures one subject after another on the same inputs.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+  virtual absl::StatusOr<v1::Result> Evaluate(Subject& subject) const = 0;
+};
+
+struct Pipeline {
+  // The name of its field in v1::Evaluation.
+  std::string_view kind;
+  // Runs once for a model, at planning. Its output is all that the results depend on.
+  absl::StatusOr<v1::PreparedEvaluation> (*prepare)(const v1::Evaluation&, const PrepareContext&);
+  // Runs once in each worker. The prepared evaluation outlives the evaluator.
+  std::unique_ptr<Evaluator> (*load)(const v1::PreparedEvaluation&, const TreeOptions&);
+};
+
+// A Pipeline's `load`, for an evaluator that is constructed from its arguments.
+template <typename Concrete>
+std::unique_ptr<Evaluator> Load(const v1::PreparedEvaluation& prepared,
+                                const TreeOptions& options) {
+  return std::make_unique<Concrete>(prepared, options);
+}
+
+extern const Pipeline kBattery;
+extern const Pipeline kPerplexity;
+
+absl::StatusOr<const Pipeline*> FindPipeline(std::string_view kind);
+
+// The tree of all the sequences of all the items, numbered in that order.
+TokenTree TreeOf(const v1::PreparedEvaluation& prepared, const TreeOptions& options);
+
+v1::Metric& AddMetric(v1::Result& result, std::string_view scope, std::string_view name,
+                      double value,
+                      v1::Metric::Direction direction = v1::Metric::DIRECTION_UNSPECIFIED);
+
+v1::Table::Column& AddColumn(v1::Table& table, std::string_view name);
+
+}  // namespace erode

@@ -1,0 +1,1 @@
+erode_library(planning SOURCES planner.cc USES erode_pipelines)

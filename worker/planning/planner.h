@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include <absl/status/statusor.h>
+
+#include "erode/v1/plan.pb.h"
+#include "erode/v1/task.pb.h"
+#include "worker/pipelines/inputs.h"
+
+namespace erode {
+
+struct LocatedModel {
+  std::filesystem::path folder;
+  // The commit, for a model from the hub.
+  std::string revision;
+  // A source that will always lead to these files.
+  std::string pinned_source;
+};
+
+// What planning needs from the worker around it.
+struct PlanningHost {
+  // "cpu" or "cuda".
+  std::string device_kind;
+  InputReader& inputs;
+  std::function<absl::StatusOr<LocatedModel>(const std::string& source)> locate_model;
+  // Stores a blob and returns its digest.
+  std::function<absl::StatusOr<std::string>(const std::string& content)> store_blob;
+};
+
+// Pins and fingerprints each model, resolves the selectors, tokenises the inputs and lists the
+// runs, each with the identities of its results. A fault in the spec or its inputs is
+// InvalidArgument, and reads "FIELD: CAUSE".
+absl::StatusOr<v1::Plan> PlanSweep(const v1::SweepSpec& spec, const PlanningHost& host);
+
+// Equal for studies that can share a resident model.
+std::string ModelKey(const v1::Study& study);
+
+}  // namespace erode
