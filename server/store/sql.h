@@ -1,0 +1,61 @@
+// What the store's files share. Only they include this, and with it libpqxx.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/status/statusor.h>
+#include <absl/strings/str_cat.h>
+#include <pqxx/pqxx>
+
+#include "erode/v1/task.pb.h"
+#include "server/store/database.h"
+
+namespace erode {
+
+// A bytea parameter. It refers to `bytes`.
+inline pqxx::bytes_view Bytea(const std::string& bytes) { return pqxx::binary_cast(bytes); }
+
+inline std::string_view AsText(const pqxx::bytes& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// Merges a stored message into `message`.
+inline absl::Status MergeStored(const pqxx::bytes& bytes, google::protobuf::Message& message) {
+  if (message.MergeFromString(AsText(bytes))) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat("a stored ", message.GetTypeName(), " is corrupt"));
+}
+
+inline absl::Status NoSuch(std::string_view what, int64_t id) {
+  return absl::NotFoundError(absl::StrCat("there is no ", what, " ", id));
+}
+
+// The first column of each row.
+template <typename T>
+std::vector<T> QueryColumn(Transaction& transaction, std::string_view sql,
+                           const pqxx::params& parameters) {
+  std::vector<T> values;
+  for (const auto& row : transaction.exec(sql, parameters)) values.push_back(row[0].as<T>());
+  return values;
+}
+
+// Ascending ids for `count` new rows of `table`, so that rows that refer to them can be copied in.
+inline std::vector<int64_t> ReserveIds(Transaction& transaction, const std::string& table,
+                                       size_t count) {
+  return QueryColumn<int64_t>(
+      transaction,
+      "SELECT nextval((SELECT pg_get_serial_sequence($1, 'id')::regclass)) AS id"
+      " FROM generate_series(1, $2) ORDER BY id",
+      {table, count});
+}
+
+// As in tasks.kind. Empty for a kind that this build does not know.
+inline std::string_view KindName(v1::TaskKind kind) {
+  if (kind == v1::TASK_KIND_PLAN) return "plan";
+  if (kind == v1::TASK_KIND_TRAIN) return "train";
+  return kind == v1::TASK_KIND_RUN ? "run" : "";
+}
+
+}  // namespace erode
