@@ -1,5 +1,11 @@
+# The engine, which needs no part of the service.
 add_subdirectory(tokenizer)
+add_subdirectory(models)
+add_subdirectory(erosion)
+add_subdirectory(pipelines)
+add_subdirectory(planning)
 
 if(ERODE_SERVICE)
-  add_subdirectory(data/hub)
+  add_subdirectory(data)
+  add_subdirectory(runtime)
 endif()

@@ -1,0 +1,52 @@
+#include "worker/runtime/laboratory.h"
+
+#include <absl/time/clock.h>
+
+#include "common/spec/reflection.h"
+#include "common/status.h"
+
+namespace erode {
+
+absl::StatusOr<v1::Outcome> Laboratory::Run(const v1::Task& task) {
+  auto outcome = Catching(absl::StatusCode::kInternal, [&] { return RunOrThrow(task); });
+  if (!outcome.ok() && !absl::IsCancelled(outcome.status())) Unload();
+  return outcome;
+}
+
+absl::StatusOr<v1::Outcome> Laboratory::RunOrThrow(const v1::Task& task) {
+  ERODE_ASSIGN_OR_RETURN(const auto plan, ParseWhole<v1::RunPlan>(task.payload()));
+  if (plan.study() != study_digest_) ERODE_RETURN_IF_ERROR(LoadStudy(plan.study()));
+  const absl::Time start = absl::Now();
+  ERODE_ASSIGN_OR_RETURN(v1::Outcome outcome,
+                         experiment_->Run(*subject_, plan.damage(), task.wanted_results()));
+  outcome.set_task_id(task.id());
+  outcome.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
+  return outcome;
+}
+
+absl::Status Laboratory::LoadStudy(const std::string& digest) {
+  ERODE_ASSIGN_OR_RETURN(const std::string bytes, download_(digest));
+  ERODE_ASSIGN_OR_RETURN(v1::Study study, ParseWhole<v1::Study>(bytes));
+  if (ModelKey(study) != model_key_ || !model_->CheckUntouched().ok()) {
+    // First, so that two models are never in memory together.
+    Unload();
+    ERODE_ASSIGN_OR_RETURN(ModelFolder model, OpenStudiedModel(study, report_));
+    model_ = std::make_unique<ModelFolder>(std::move(model));
+    subject_ = std::make_unique<Subject>(*model_, study.dtype(), options_, progress_);
+    model_key_ = ModelKey(study);
+  }
+  subject_->ForgetActivations();
+  ERODE_ASSIGN_OR_RETURN(experiment_, Experiment::Load(std::move(study)));
+  study_digest_ = digest;
+  return absl::OkStatus();
+}
+
+void Laboratory::Unload() {
+  experiment_.reset();
+  study_digest_.clear();
+  subject_.reset();
+  model_.reset();
+  model_key_.clear();
+}
+
+}  // namespace erode

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include <absl/status/statusor.h>
+
+#include "erode/v1/task.pb.h"
+#include "worker/pipelines/experiment.h"
+#include "worker/runtime/model_source.h"
+
+namespace erode {
+
+// Does run tasks, keeping the latest model and study loaded for the next. Not thread-safe.
+class Laboratory {
+ public:
+  using Download = std::function<absl::StatusOr<std::string>(const std::string& digest)>;
+
+  Laboratory(EngineOptions options, EngineProgress& progress, Download download,
+             ReportActivity report)
+      : options_(std::move(options)),
+        progress_(progress),
+        download_(std::move(download)),
+        report_(std::move(report)) {}
+
+  // After a failure, other than being abandoned, the next run starts from nothing.
+  absl::StatusOr<v1::Outcome> Run(const v1::Task& task);
+
+  // Empty if no model is resident.
+  const std::string& resident_model() const { return model_key_; }
+
+ private:
+  absl::StatusOr<v1::Outcome> RunOrThrow(const v1::Task& task);
+  absl::Status LoadStudy(const std::string& digest);
+  void Unload();
+
+  const EngineOptions options_;
+  EngineProgress& progress_;
+  const Download download_;
+  const ReportActivity report_;
+
+  std::string model_key_;
+  std::unique_ptr<ModelFolder> model_;
+  std::unique_ptr<Subject> subject_;
+  std::string study_digest_;
+  std::unique_ptr<Experiment> experiment_;
+};
+
+}  // namespace erode
