@@ -15,8 +15,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
+add_subdirectory(proto)
 add_subdirectory(common)
 add_subdirectory(worker)
+if(ERODE_SERVICE)
+  add_subdirectory(server)
+  add_subdirectory(client)
+endif()
 
 if(ERODE_TESTS)
   enable_testing()

@@ -1,0 +1,36 @@
+// The axes of runs, in the order that tables show them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "erode/v1/results.pb.h"
+#include "erode/v1/spec.pb.h"
+
+namespace erode {
+
+// sigma, fraction, and any other field of the grid that is a dose.
+inline std::vector<std::string> DoseNames() {
+  std::vector<std::string> names;
+  const auto* grid = v1::Grid::descriptor();
+  for (int i = 0; i < grid->field_count(); ++i) {
+    if (grid->field(i)->message_type() == v1::Axis::descriptor())
+      names.emplace_back(grid->field(i)->name());
+  }
+  return names;
+}
+
+inline std::vector<std::string> AxisNames() {
+  std::vector<std::string> names = DoseNames();
+  names.insert(names.begin(), {"model", "method"});
+  names.insert(names.end(), {"layers", "seed"});
+  return names;
+}
+
+// Empty where the axis does not apply to the run.
+inline std::string AxisOf(const v1::Run& run, const std::string& name) {
+  const auto found = run.axes().find(name);
+  return found == run.axes().end() ? "" : found->second;
+}
+
+}  // namespace erode

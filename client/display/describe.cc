@@ -1,0 +1,84 @@
+#include "client/display/describe.h"
+
+#include <vector>
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+#include <google/protobuf/json/json.h>
+
+#include "common/spec/reflection.h"
+#include "common/text.h"
+
+namespace erode {
+namespace {
+
+template <typename Enum>
+std::string NameOf(Enum number) {
+  const auto* value = google::protobuf::GetEnumDescriptor<Enum>()->FindValueByNumber(number);
+  return value != nullptr ? Spelling(*value) : "unknown";
+}
+
+}  // namespace
+
+std::string StateName(v1::Sweep::State state) { return NameOf(state); }
+
+std::string StateName(v1::Run::State state) { return NameOf(state); }
+
+std::string DescribeCounts(const v1::Sweep::Counts& runs) {
+  std::vector<std::string> notes;
+  if (runs.reused() > 0) notes.push_back(absl::StrCat(runs.reused(), " reused"));
+  if (runs.failed() > 0) notes.push_back(absl::StrCat(runs.failed(), " failed"));
+  if (runs.cancelled() > 0) notes.push_back(absl::StrCat(runs.cancelled(), " cancelled"));
+  const std::string counts = absl::StrCat(runs.done(), "/", runs.total(), " runs");
+  return notes.empty() ? counts : absl::StrCat(counts, " (", absl::StrJoin(notes, ", "), ")");
+}
+
+std::string DescribeDuration(absl::Duration duration) {
+  const int64_t seconds = absl::ToInt64Seconds(duration + absl::Milliseconds(500));
+  if (seconds < 60) return absl::StrCat(seconds, "s");
+  if (seconds < 3600) return absl::StrFormat("%dm %02ds", seconds / 60, seconds % 60);
+  return absl::StrFormat("%dh %02dm", seconds / 3600, seconds / 60 % 60);
+}
+
+std::string DescribeTime(const google::protobuf::Timestamp& time) {
+  return absl::FormatTime("%Y-%m-%d %H:%M", absl::FromUnixSeconds(time.seconds()),
+                          absl::LocalTimeZone());
+}
+
+std::string DescribeModels(const v1::PlanReport& plan) {
+  std::string text;
+  for (const v1::PlanReport::Model& model : plan.models()) {
+    absl::StrAppend(&text, Printable(model.label()), ": ", model.dtype(), " on ",
+                    model.device_kind(), model.revision().empty() ? "" : ", revision ",
+                    model.revision().substr(0, 12), ", fingerprint ",
+                    model.fingerprint().substr(0, 12), "\n");
+  }
+  return text;
+}
+
+std::string DescribeLayers(const v1::PlanReport& plan) {
+  std::string text;
+  for (const v1::PlanReport::Model& model : plan.models()) {
+    for (const v1::PlanReport::Layers& layers : model.layers()) {
+      absl::StrAppend(&text, "\nLayers ", Printable(layers.label()), " of ",
+                      Printable(model.label()), ": ", Count(layers.tensors_size(), "tensor"), "\n");
+      for (const std::string& tensor : layers.tensors())
+        absl::StrAppend(&text, "  ", Printable(tensor), "\n");
+    }
+  }
+  return text;
+}
+
+std::string ToJson(const google::protobuf::Message& message, bool indent) {
+  google::protobuf::json::PrintOptions options;
+  options.add_whitespace = indent;
+  options.preserve_proto_field_names = true;
+  options.always_print_fields_with_no_presence = true;
+  options.unquote_int64_if_possible = true;
+  std::string json;
+  // It fails only on Any fields and impossible times, and erode's messages have neither.
+  google::protobuf::json::MessageToJsonString(message, &json, options).IgnoreError();
+  return json.ends_with('\n') ? json : json + "\n";
+}
+
+}  // namespace erode

@@ -1,0 +1,139 @@
+#include "client/display/dose_summary.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_join.h>
+
+#include "client/axes.h"
+#include "client/display/text_table.h"
+
+namespace erode {
+namespace {
+
+constexpr size_t kMaxRows = 200;
+constexpr size_t kMaxPlots = 4;
+
+std::string MeanAndDeviation(const Moments& values) {
+  std::vector<std::string> parts;
+  if (values.count() > 0) parts.push_back(absl::StrFormat("%.4g", values.mean()));
+  if (values.count() > 1) parts.push_back(absl::StrFormat("± %.2g", values.deviation()));
+  if (values.non_finite() > 0)
+    parts.push_back(absl::StrCat("(", values.non_finite(), " non-finite)"));
+  return absl::StrJoin(parts, " ");
+}
+
+bool IsDose(const std::string& axis) {
+  static const std::vector<std::string> doses = DoseNames();
+  return std::ranges::find(doses, axis) != doses.end();
+}
+
+// The value of an axis for people, who do not need all of a dose's digits.
+std::string Shown(const std::map<std::string, std::string>& axes, const std::string& name) {
+  const auto found = axes.find(name);
+  if (found == axes.end()) return "";
+  return IsDose(name) ? absl::StrFormat("%.4g", std::strtod(found->second.c_str(), nullptr))
+                      : found->second;
+}
+
+}  // namespace
+
+void DoseSummary::Add(const v1::Run& run) {
+  if (run.state() != v1::Run::STATE_DONE) return;
+  std::map<std::string, std::string> axes(run.axes().begin(), run.axes().end());
+  axes.erase("seed");
+  const auto [index, is_new] = group_indexes_.try_emplace(axes, groups_.size());
+  if (is_new) groups_.push_back({std::move(axes)});
+  Group& group = groups_[index->second];
+  ++group.runs;
+  bool undefined = false;
+  for (const v1::Result& result : run.results()) {
+    undefined |= !result.undefined_reason().empty();
+    if (first_undefined_reason_.empty()) first_undefined_reason_ = result.undefined_reason();
+    for (const v1::Metric& metric : result.metrics()) {
+      if (!metric.headline()) continue;
+      const std::string name = result.evaluation() == metric.name()
+                                   ? metric.name()
+                                   : absl::StrCat(result.evaluation(), " ", metric.name());
+      if (std::ranges::find(metrics_, name) == metrics_.end()) metrics_.push_back(name);
+      group.metrics[name].Add(metric.value());
+    }
+  }
+  group.undefined += undefined;
+}
+
+bool DoseSummary::HasOneModel() const {
+  return Shown(groups_.front().axes, "model") == Shown(groups_.back().axes, "model");
+}
+
+std::string DoseSummary::RenderTable() const {
+  TextRow axes = AxisNames();
+  if (HasOneModel()) std::erase(axes, "model");
+  std::vector<TextRow> rows = {axes};
+  rows[0].emplace_back("runs");
+  rows[0].insert(rows[0].end(), metrics_.begin(), metrics_.end());
+  for (const Group& group : absl::MakeConstSpan(groups_).subspan(0, kMaxRows)) {
+    TextRow& row = rows.emplace_back();
+    for (const std::string& axis : axes) row.push_back(Shown(group.axes, axis));
+    row.push_back(absl::StrCat(group.runs));
+    if (group.undefined > 0) absl::StrAppend(&row.back(), " (", group.undefined, " undefined)");
+    for (const std::string& metric : metrics_) {
+      row.push_back(group.metrics.contains(metric) ? MeanAndDeviation(group.metrics.at(metric))
+                                                   : "");
+    }
+  }
+  std::string text = erode::RenderTable(std::move(rows));
+  if (groups_.size() > kMaxRows) {
+    absl::StrAppend(&text, "... and ", Count(std::ssize(groups_) - kMaxRows, "more row"),
+                    "; see `erode export`\n");
+  }
+  if (!first_undefined_reason_.empty()) {
+    absl::StrAppend(&text, "Undefined runs were not evaluated. In the first, ",
+                    Printable(first_undefined_reason_), ".\n");
+  }
+  return text;
+}
+
+Plot DoseSummary::PlotOf(const std::string& metric, const std::string& dose_axis) const {
+  Plot plot{absl::StrCat(metric, " by ", dose_axis)};
+  const std::vector<std::string> axes = AxisNames();
+  absl::flat_hash_map<std::map<std::string, std::string>, size_t> indexes;
+  for (const Group& group : groups_) {
+    const auto values = group.metrics.find(metric);
+    if (values == group.metrics.end() || !std::isfinite(values->second.mean())) continue;
+    if (HasOneModel() && Shown(group.axes, "method") == "none") plot.intact = values->second.mean();
+    auto others = group.axes;
+    const auto dose = others.extract(dose_axis);
+    if (dose.empty()) continue;
+    const auto [index, is_new] = indexes.try_emplace(others, plot.series.size());
+    if (is_new) {
+      std::vector<std::string> words;
+      for (const std::string& axis : axes) {
+        if (!others.contains(axis) || (axis == "model" && HasOneModel())) continue;
+        words.push_back(absl::StrCat(IsDose(axis) ? axis + " " : "", Shown(others, axis)));
+      }
+      plot.series.push_back({absl::StrJoin(words, ", ")});
+    }
+    plot.series[index->second].points.emplace_back(std::strtod(dose.mapped().c_str(), nullptr),
+                                                   values->second.mean());
+  }
+  std::erase_if(plot.series, [](const Plot::Series& series) { return series.points.size() < 2; });
+  return plot;
+}
+
+std::string DoseSummary::Render() const {
+  if (groups_.empty()) return "";
+  std::string text = RenderTable();
+  size_t plots = 0;
+  for (const std::string& dose_axis : DoseNames()) {
+    for (const std::string& metric : metrics_) {
+      const Plot plot = PlotOf(metric, dose_axis);
+      if (!plot.series.empty() && plots++ < kMaxPlots)
+        absl::StrAppend(&text, "\n", RenderPlot(plot));
+    }
+  }
+  return text;
+}
+
+}  // namespace erode

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "client/display/plot.h"
+#include "common/statistics.h"
+#include "erode/v1/results.pb.h"
+
+namespace erode {
+
+// The headline metrics of a sweep by dose, over its seeds.
+class DoseSummary {
+ public:
+  // Ignores a run that is not done.
+  void Add(const v1::Run& run);
+
+  // A table of mean ± sd, and a plot of each metric against each dose axis. Empty without runs.
+  std::string Render() const;
+
+ private:
+  // The runs that differ only in seed.
+  struct Group {
+    std::map<std::string, std::string> axes;
+    int64_t runs = 0;
+    int64_t undefined = 0;
+    std::map<std::string, Moments> metrics;
+  };
+
+  std::string RenderTable() const;
+  Plot PlotOf(const std::string& metric, const std::string& dose_axis) const;
+  bool HasOneModel() const;
+
+  // These are in the order first seen.
+  std::vector<std::string> metrics_;
+  std::vector<Group> groups_;
+  absl::flat_hash_map<std::map<std::string, std::string>, size_t> group_indexes_;
+  std::string first_undefined_reason_;
+};
+
+}  // namespace erode

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include <absl/status/status.h>
+
+#include "client/session.h"
+
+namespace erode {
+
+// Writes the finished runs of a sweep to `folder`, in constant memory: metrics.csv, a file
+// EVALUATION-TABLE.csv for each table of results, and sweep.json with the spec and what planning
+// pinned.
+absl::Status ExportSweep(Session& session, int64_t sweep_id, const std::filesystem::path& folder);
+
+}  // namespace erode
