@@ -1,7 +1,10 @@
 #include "common/spec/reader.h"
 
+#include <sstream>
+
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include "common/spec/check.h"
@@ -22,14 +25,41 @@ std::string WithoutIndexes(std::string path) {
   return path;
 }
 
+// Notes where a document starts, and whether it holds anything.
+struct DocumentProbe : YAML::EventHandler {
+  using Mark = YAML::Mark;
+  using Anchor = YAML::anchor_t;
+  using Style = YAML::EmitterStyle::value;
+  using Text = const std::string&;
+
+  // NOLINTBEGIN(readability-named-parameter)
+  void OnDocumentStart(const Mark& mark) override { line = mark.line + 1; }
+  void OnScalar(const Mark&, Text, Anchor, Text) override { filled = true; }
+  void OnSequenceStart(const Mark&, Text, Anchor, Style) override { filled = true; }
+  void OnMapStart(const Mark&, Text, Anchor, Style) override { filled = true; }
+  void OnNull(const Mark&, Anchor) override {}
+  void OnAlias(const Mark&, Anchor) override {}
+  void OnSequenceEnd() override {}
+  void OnMapEnd() override {}
+  void OnDocumentEnd() override {}
+  // NOLINTEND(readability-named-parameter)
+
+  int line = 0;
+  bool filled = false;
+};
+
 absl::StatusOr<YAML::Node> ParseYaml(std::string_view text, const std::string& origin) {
   try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(std::string(text));
-    if (documents.empty()) return BadInput(origin, ": is empty");
-    if (documents.size() > 1 && !documents[1].IsNull()) {
-      return BadInput(origin, ":", documents[1].Mark().line + 1, ": a spec is one YAML document");
+    // YAML::LoadAll would take a stray comma for endless empty documents.
+    std::istringstream stream{std::string(text)};
+    YAML::Parser parser(stream);
+    if (DocumentProbe first; !parser.HandleNextDocument(first))
+      return BadInput(origin, ": is empty");
+    if (DocumentProbe rest;
+        parser.HandleNextDocument(rest) && (rest.filled || parser.HandleNextDocument(rest))) {
+      return BadInput(origin, ":", rest.line, ": has a stray comma or a second YAML document");
     }
-    return documents.front();
+    return YAML::Load(std::string(text));
   } catch (const YAML::Exception& error) {
     return BadInput(origin, ":", error.mark.line + 1, ": not valid YAML: ", Printable(error.msg));
   }
