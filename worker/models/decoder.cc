@@ -1,5 +1,7 @@
 #include "worker/models/decoder.h"
 
+#include <utility>
+
 #include <ATen/ops/cat.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/linalg_vector_norm.h>
@@ -85,6 +87,14 @@ at::Tensor DecoderPass::Attend(int block, const at::Tensor& input, CarriedPath& 
   return attention_.Attend(Rotate(projected[0]), keys, values, config_.attention_scales[block]);
 }
 
+at::Tensor DecoderPass::Activate(const DecoderLayout::Block& modules,
+                                 const at::Tensor& input) const {
+  if (modules.mlp_gate.weight == DecoderLayout::kAbsent) {
+    return Apply(modules.mlp_input, input, config_.activation);
+  }
+  return Apply(modules.mlp_gate, input, config_.activation).mul_(Apply(modules.mlp_input, input));
+}
+
 at::Tensor DecoderPass::Embed() const {
   at::Tensor hidden = weights_[layout_.token_embedding].index_select(0, Indexes(batch_.tokens));
   if (layout_.position_embedding != DecoderLayout::kAbsent) {
@@ -103,13 +113,8 @@ at::Tensor DecoderPass::RunBlock(int block, const at::Tensor& hidden, CarriedPat
     if (batch_.read_rows.empty()) return stream;
     attended = attended.index_select(0, read);
   }
-  stream = Apply(modules.attention_output, attended).add_(stream);
-
-  const at::Tensor input = Normalize(modules.mlp_norm, stream);
-  const at::Tensor units = modules.mlp_gate.weight == DecoderLayout::kAbsent
-                               ? Apply(modules.mlp_input, input, config_.activation)
-                               : Apply(modules.mlp_gate, input, config_.activation)
-                                     .mul_(Apply(modules.mlp_input, input));
+  stream = Apply(modules.attention_output, std::exchange(attended, {})).add_(stream);
+  const at::Tensor units = Activate(modules, Normalize(modules.mlp_norm, stream));
   return stream.add_(Apply(modules.mlp_output, units));
 }
 

@@ -41,6 +41,8 @@ class DecoderPass {
   at::Tensor Normalize(const DecoderLayout::Module& norm, const at::Tensor& hidden) const;
   at::Tensor Rotate(const at::Tensor& heads) const;
   at::Tensor Attend(int block, const at::Tensor& input, CarriedPath& path) const;
+  // The outputs of the MLP's hidden units.
+  at::Tensor Activate(const DecoderLayout::Block& modules, const at::Tensor& input) const;
   at::Tensor Indexes(const std::vector<int32_t>& values) const;
 
   const DecoderConfig& config_;

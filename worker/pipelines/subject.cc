@@ -1,8 +1,5 @@
 #include "worker/pipelines/subject.h"
 
-#include <malloc.h>
-#include <sys/mman.h>
-
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <ATen/ops/empty.h>
@@ -14,24 +11,11 @@
 #include "common/text.h"
 #include "worker/models/decoder.h"
 #include "worker/models/head.h"
+#include "worker/models/memory.h"
 #include "worker/models/tensors.h"
 #include "worker/pipelines/activation_cache.h"
 
 namespace erode {
-namespace {
-
-// A tensor that lives long. On the CPU it gets pages of its own, so that it does not pin the heap
-// and its memory goes back to the system with it; huge ones, since they are faster to fault in.
-at::Tensor AllocateResident(at::IntArrayRef shape, const at::TensorOptions& options) {
-  const size_t bytes = c10::multiply_integers(shape) * options.dtype().itemsize();
-  if (!options.device().is_cpu()) return at::empty(shape, options);
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) throw std::bad_alloc();
-  madvise(pages, bytes, MADV_HUGEPAGE);
-  return at::from_blob(pages, shape, [bytes](void* start) { munmap(start, bytes); }, options);
-}
-
-}  // namespace
 
 absl::Status SetUpEngine(const EngineOptions& options, int threads) {
   if (std::string_view device = options.device; device != "cpu") {
@@ -54,9 +38,7 @@ absl::Status SetUpEngine(const EngineOptions& options, int threads) {
   // Idle threads would otherwise spin for 200 ms, on cores that other workers need.
   setenv("KMP_BLOCKTIME", "1", /*replace=*/0);
   if (threads > 0) at::set_num_threads(threads);
-  // Activations are freed and made again many times a second; keep their pages.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  SetUpTensorMemory();
   return absl::OkStatus();
 }
 
