@@ -1,7 +1,7 @@
-# erode_protos(NAME [GRPC] FILES ... USES ...): the library erode_NAME of generated code.
+# erode_protos(NAME [GRPC] FOLDER F FILES ... USES ...): the library erode_NAME of generated code.
 function(erode_protos name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "GRPC" "" "FILES;USES")
-  list(TRANSFORM arg_FILES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/erode/v1/)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GRPC" "FOLDER" "FILES;USES")
+  list(TRANSFORM arg_FILES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/${arg_FOLDER}/)
   add_library(erode_${name} STATIC)
   target_include_directories(erode_${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(erode_${name} PUBLIC protobuf::libprotobuf ${arg_USES})
@@ -15,8 +15,11 @@ function(erode_protos name)
   endif()
 endfunction()
 
-erode_protos(messages FILES options.proto plan.proto results.proto spec.proto task.proto)
+erode_protos(messages FOLDER erode/v1
+             FILES options.proto plan.proto results.proto spec.proto task.proto)
 if(ERODE_SERVICE)
-  erode_protos(services GRPC FILES blob_service.proto sweep_service.proto worker_service.proto
+  erode_protos(services GRPC FOLDER erode/v1
+               FILES blob_service.proto sweep_service.proto worker_service.proto
                USES erode_messages gRPC::grpc++)
+  erode_protos(health FOLDER grpc/health/v1 FILES health.proto)
 endif()

@@ -5,3 +5,6 @@ lint:
     - COMMENT_MESSAGE
     - COMMENT_RPC
     - COMMENT_SERVICE
+  # Its names are gRPC's.
+  ignore:
+    - grpc

@@ -6,6 +6,6 @@ erode_embed(erode_store ${PROJECT_SOURCE_DIR}/migrations/001_sweeps.sql)
 
 erode_library(server
   SOURCES metrics.cc rpc/blob_service.cc rpc/sweep_service.cc rpc/worker_service.cc server.cc
-  USES erode_metrics_endpoint erode_store gRPC::grpc++_reflection)
+  USES erode_health erode_metrics_endpoint erode_store gRPC::grpc++_reflection)
 
 erode_program(erode-server SOURCES main.cc USES erode_server CLI11::CLI11)

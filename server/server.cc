@@ -8,6 +8,7 @@
 #include <grpcpp/server_builder.h>
 
 #include "common/status.h"
+#include "grpc/health/v1/health.pb.h"
 #include "server/rpc/services.h"
 #include "server/store/migrations.h"
 
@@ -44,6 +45,8 @@ Server::~Server() {
 
 absl::Status Server::Listen(const std::string& address) {
   grpc::EnableDefaultHealthCheckService(true);
+  // gRPC serves health checks without a descriptor, which clients that go by reflection need.
+  google::protobuf::LinkMessageReflection<grpc::health::v1::HealthCheckRequest>();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.AddListeningPort(address, grpc::InsecureServerCredentials());

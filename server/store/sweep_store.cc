@@ -29,7 +29,7 @@ constexpr std::string_view kSummary = R"(
                   (extract(epoch FROM max(ended_at)) * 1e6)::bigint AS ended_us
            FROM tasks WHERE sweep_id = s.id) t,
   LATERAL (SELECT count(*) AS workers, max(activity) AS activity
-           FROM leases WHERE sweep_id = s.id) l
+           FROM leases WHERE sweep_id = s.id AND unfinished) l
   WHERE s.id = $1)";
 
 v1::Sweep::State StateOf(const pqxx::row& summary) {
