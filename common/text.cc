@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -40,6 +41,11 @@ std::string FormatNumber(double value) {
   char* const end = begin + text.size();
   return {begin, plain ? std::to_chars(begin, end, value, std::chars_format::fixed).ptr
                        : std::to_chars(begin, end, value).ptr};
+}
+
+std::string Rounded(double value, int digits) {
+  const double rounded = std::strtod(absl::StrFormat("%.*g", digits, value).c_str(), nullptr);
+  return absl::StrFormat("%g", rounded);
 }
 
 std::string Count(int64_t count, std::string_view noun) {

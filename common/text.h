@@ -12,6 +12,9 @@ namespace erode {
 // The shortest text that reads back as `value`; "nan", "inf" and "-inf" where it is not finite.
 std::string FormatNumber(double value);
 
+// For people: `digits` significant digits, with no exponent from 0.0001 up to a million.
+std::string Rounded(double value, int digits);
+
 // "1 run", "1,200 runs".
 std::string Count(int64_t count, std::string_view noun);
 

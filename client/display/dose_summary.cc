@@ -17,8 +17,8 @@ constexpr size_t kMaxPlots = 4;
 
 std::string MeanAndDeviation(const Moments& values) {
   std::vector<std::string> parts;
-  if (values.count() > 0) parts.push_back(absl::StrFormat("%.4g", values.mean()));
-  if (values.count() > 1) parts.push_back(absl::StrFormat("± %.2g", values.deviation()));
+  if (values.count() > 0) parts.push_back(Rounded(values.mean(), 4));
+  if (values.count() > 1) parts.push_back("± " + Rounded(values.deviation(), 2));
   if (values.non_finite() > 0)
     parts.push_back(absl::StrCat("(", values.non_finite(), " non-finite)"));
   return absl::StrJoin(parts, " ");

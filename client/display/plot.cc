@@ -100,7 +100,7 @@ std::string RenderPlot(const Plot& plot) {
   const Scale y(ys, kHeight);
   const Canvas canvas = Draw(series, plot.intact, x, y);
 
-  const auto number = [](double value) { return absl::StrFormat("%.3g", value); };
+  const auto number = [](double value) { return Rounded(value, 3); };
   std::string text =
       absl::StrCat(Printable(plot.title), y.logarithmic() ? " (log scale)" : "", "\n");
   for (int row = kHeight - 1; row >= 0; --row) {
