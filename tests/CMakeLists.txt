@@ -13,7 +13,13 @@ function(erode_test name)
 endfunction()
 
 add_subdirectory(worker/tokenizer)
+erode_test(engine
+  SOURCES worker/erosion/random_test.cc worker/erosion/selection_test.cc
+          worker/models/token_tree_test.cc worker/pipelines/subject_test.cc
+  USES erode_pipelines)
 
 if(ERODE_SERVICE)
   add_subdirectory(worker/data/hub)
+  erode_test(common SOURCES common/spec_test.cc common/text_test.cc USES erode_spec_reader)
+  erode_test(store SOURCES server/queue_test.cc server/storage_test.cc USES erode_local erode_store)
 endif()

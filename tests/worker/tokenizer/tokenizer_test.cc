@@ -4,10 +4,11 @@
 #include <thread>
 #include <vector>
 
-#include <absl/strings/match.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
+
+#include "tests/matchers.h"
 
 namespace erode {
 namespace {
@@ -34,17 +35,6 @@ absl::StatusOr<Tokenizer> ParseWith(const std::string& path, const Json& value) 
   Json file = Json::parse(kFile);
   file[Json::json_pointer(path)] = value;
   return Tokenizer::Parse(file.dump());
-}
-
-MATCHER(IsOk, "") { return arg.ok(); }
-
-MATCHER_P(IsOkAndHolds, inner, "") {
-  return arg.ok() && testing::ExplainMatchResult(inner, *arg, result_listener);
-}
-
-MATCHER_P(IsRefused, reason, "") {
-  *result_listener << arg.status();
-  return absl::IsInvalidArgument(arg.status()) && absl::StrContains(arg.status().message(), reason);
 }
 
 struct Refusal {

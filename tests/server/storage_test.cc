@@ -1,0 +1,166 @@
+#include <bit>
+#include <limits>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "common/sha256.h"
+#include "server/store/blob_store.h"
+#include "tests/server/store_fixture.h"
+
+namespace erode {
+namespace {
+
+using ResultsTest = StoreTest;
+
+TEST_F(ResultsTest, AnyDoubleAndAnyBytesComeBack) {
+  using Limits = std::numeric_limits<double>;
+  const std::vector<double> values = {
+      0.1 + 0.2,          -0.0, Limits::denorm_min(), Limits::max(), -Limits::infinity(),
+      Limits::quiet_NaN()};
+  const std::string bytes("\0\xFF\\N\t\n'", 7);
+  const int64_t id = Start(PlanOf(static_cast<int>(values.size())));
+  for (const double value : values) {
+    v1::RecordOutcomesRequest request = Outcomes(Claim(), value);
+    request.mutable_outcomes(0)->mutable_results()->at(0).add_tables()->add_columns()->add_texts(
+        bytes);
+    ASSERT_THAT(RecordOutcomes(database_, request), IsOk());
+  }
+
+  const std::vector<v1::Run> runs = Runs(id);
+  for (size_t i = 0; i < values.size(); ++i) {
+    EXPECT_EQ(std::bit_cast<uint64_t>(ValueOf(runs.at(i))), std::bit_cast<uint64_t>(values[i]))
+        << i;
+    EXPECT_EQ(runs[i].results(0).tables(0).columns(0).texts(0), bytes);
+  }
+}
+
+TEST_F(ResultsTest, OnlyMissingResultsAreComputed) {
+  Start(PlanOf(2));
+  Finish(Claim(), 1);
+  Finish(Claim(), 1);
+  v1::Plan plan = PlanOf(2);
+  plan.mutable_tasks(1)->add_results()->set_key("new");
+  const int64_t id = Start(plan);
+
+  const v1::Lease lease = Claim();
+  EXPECT_THAT(lease.tasks().at(0).wanted_results(), testing::ElementsAre(1));
+  Finish(lease, 2);
+  EXPECT_EQ(Summary(id).runs().reused(), 1);
+  EXPECT_EQ(ValueOf(Runs(id).at(1), 0), 1);
+  EXPECT_EQ(ValueOf(Runs(id).at(1), 1), 2);
+}
+
+TEST_F(ResultsTest, ReuseIsPerOwnerAndNoReuseChangesNoResult) {
+  const int64_t first = Start(PlanOf(1));
+  Finish(Claim(), 1);
+  v1::SubmitSweepRequest afresh;
+  afresh.set_no_reuse(true);
+  const int64_t second = Start(PlanOf(1), afresh);
+  Finish(Claim(), 2);
+  const int64_t stranger = Submit({}, "stranger");
+  Record(PlanOf(1));
+
+  EXPECT_EQ(Summary(stranger).runs().reused(), 0);
+  EXPECT_EQ(ValueOf(Runs(first).at(0)), 1);
+  EXPECT_EQ(ValueOf(Runs(second).at(0)), 2);
+}
+
+TEST_F(ResultsTest, ADryRunQueuesNothingAndIsTidiedAway) {
+  v1::SubmitSweepRequest dry;
+  dry.set_dry_run(true);
+  const int64_t id = Start(PlanOf(2), dry);
+  EXPECT_EQ(Claim().tasks_size(), 0);
+  EXPECT_EQ(Runs(id).size(), 2);
+
+  Submit();
+  Sql("UPDATE sweeps SET created_at = now() - interval '2 hours'");
+  ASSERT_THAT(sweeps_.DeleteOldDryRuns(), IsOk());
+  EXPECT_TRUE(absl::IsNotFound(sweeps_.Summarize(id).status()));
+  EXPECT_EQ(Sql("SELECT count(*) FROM sweeps"), 1);
+}
+
+class BlobTest : public StoreTest {
+ protected:
+  // Calls `between` before each piece.
+  absl::Status Put(
+      const std::string& digest, std::string_view content,
+      const std::function<void()>& between = [] {}) {
+    return blobs_.Put(digest, [&]() -> std::optional<std::string> {
+      between();
+      if (content.empty()) return std::nullopt;
+      const std::string piece(content.substr(0, 700'001));
+      content.remove_prefix(piece.size());
+      return piece;
+    });
+  }
+
+  absl::StatusOr<std::string> Get(const std::string& digest) {
+    std::string content;
+    const absl::Status status = blobs_.Get(digest, [&](std::string_view piece) {
+      content += piece;
+      return true;
+    });
+    if (!status.ok()) return status;
+    return content;
+  }
+
+  BlobStore blobs_{database_};
+};
+
+TEST_F(BlobTest, ContentIsStoredOnceAndIsInvisibleUntilChecked) {
+  for (const size_t size : {0, 1, 1 << 20, (2 << 20) + 1}) {
+    std::string content(size, 0);
+    for (size_t i = 0; i < size; ++i) content[i] = static_cast<char>(i % 251);
+    const std::string digest = Sha256Hex(content);
+    EXPECT_THAT(Put(digest, content, [&] { EXPECT_FALSE(Get(digest).ok()); }), IsOk());
+    EXPECT_THAT(Put(digest, content), IsOk());
+    EXPECT_TRUE(Get(digest).value() == content) << size;
+  }
+  EXPECT_EQ(Sql("SELECT count(*) FROM blob_chunks"), 0 + 1 + 1 + 3);
+}
+
+TEST_F(BlobTest, ContentWithAnotherDigestLeavesNothing) {
+  EXPECT_THAT(Put(Sha256Hex("whole"), "who"), IsRefused("SHA-256"));
+  EXPECT_EQ(Sql("SELECT count(*) FROM blobs"), 0);
+}
+
+TEST_F(BlobTest, OverlappingUploadsBothSucceed) {
+  const std::string digest = Sha256Hex("same");
+  EXPECT_THAT(Put(digest, "same", [&] { EXPECT_THAT(Put(digest, "same"), IsOk()); }), IsOk());
+  EXPECT_EQ(Sql("SELECT count(*) FROM blobs"), 1);
+}
+
+using DatabaseTest = StoreTest;
+
+TEST_F(DatabaseTest, MigrationsApplyOnceEvenSideBySide) {
+  const int64_t id = Submit();
+  std::vector<std::string_view> scripts(Migrations().begin(), Migrations().end());
+  scripts.emplace_back("CREATE TABLE later (); SELECT pg_sleep(0.05)");
+  std::vector<std::jthread> coordinators(3);
+  for (std::jthread& coordinator : coordinators) {
+    coordinator = std::jthread([&] { EXPECT_THAT(Migrate(database_, scripts), IsOk()); });
+  }
+  coordinators.clear();
+
+  EXPECT_THAT(sweeps_.Get(id), IsOk());
+  EXPECT_THAT(Migrate(database_).message(), testing::HasSubstr("upgrade erode"));
+}
+
+TEST_F(DatabaseTest, AMigrationThatFailsChangesNothing) {
+  std::vector<std::string_view> scripts(Migrations().begin(), Migrations().end());
+  scripts.insert(scripts.end(), {"DROP TABLE metrics", "SELECT 1 / 0"});
+  EXPECT_FALSE(Migrate(database_, scripts).ok());
+  EXPECT_EQ(Sql("SELECT count(*) FROM metrics"), 0);
+  EXPECT_THAT(Migrate(database_), IsOk());
+}
+
+TEST_F(DatabaseTest, ALostConnectionIsOpenedAgain) {
+  const int64_t backend = Sql("SELECT pg_backend_pid()");
+  pqxx::connection other{std::string(kLocalDatabase)};
+  pqxx::nontransaction(other).exec("SELECT pg_terminate_backend($1, 5000)", pqxx::params{backend});
+  EXPECT_NE(Sql("SELECT pg_backend_pid()"), backend);
+}
+
+}  // namespace
+}  // namespace erode

@@ -1,0 +1,148 @@
+// The engine on each device that this machine has, with a small random model.
+#include "worker/pipelines/subject.h"
+
+#include <cmath>
+#include <filesystem>
+#include <random>
+#include <string>
+#include <vector>
+
+#include <ATen/Context.h>
+#include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
+
+#include "common/files.h"
+#include "tests/matchers.h"
+#include "worker/models/safetensors.h"
+
+namespace erode {
+namespace {
+
+using testing::DoubleNear;
+using testing::Pointwise;
+
+constexpr int kWidth = 32;
+constexpr int kVocabulary = 700;
+
+ModelFolder RandomLlama() {
+  const std::filesystem::path folder = testing::TempDir() + "erode-" + std::to_string(getpid());
+  const nlohmann::json config = {{"model_type", "llama"},       {"vocab_size", kVocabulary},
+                                 {"hidden_size", kWidth},       {"intermediate_size", kWidth},
+                                 {"num_hidden_layers", 4},      {"num_attention_heads", 4},
+                                 {"tie_word_embeddings", true}, {"max_position_embeddings", 64}};
+  std::vector<TensorInfo> tensors = {{"embed_tokens.weight", {kVocabulary, kWidth}},
+                                     {"norm.weight", {kWidth}}};
+  for (int block = 0; block < 4; ++block) {
+    const std::string prefix = "layers." + std::to_string(block) + ".";
+    for (const char* name : {"input_layernorm", "post_attention_layernorm"}) {
+      tensors.push_back({prefix + name + ".weight", {kWidth}});
+    }
+    for (const char* name : {"self_attn.q", "self_attn.k", "self_attn.v", "self_attn.o", "mlp.gate",
+                             "mlp.up", "mlp.down"}) {
+      tensors.push_back({prefix + name + "_proj.weight", {kWidth, kWidth}});
+    }
+  }
+  std::string bytes = SafetensorsHeader(tensors, v1::DTYPE_FP32);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
+  for (const TensorInfo& tensor : tensors) {
+    std::normal_distribution<float> normal(tensor.shape.size() == 1 ? 1 : 0, 0.2);
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+      const float value = normal(random);
+      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    }
+  }
+  EXPECT_THAT(CreateFolder(folder), IsOk());
+  EXPECT_THAT(WriteFile(folder / "config.json", config.dump()), IsOk());
+  EXPECT_THAT(WriteFile(folder / "tokenizer.json", ""), IsOk());
+  EXPECT_THAT(WriteFile(folder / "model.safetensors", bytes), IsOk());
+  ModelFolder model = ModelFolder::Open(folder).value();
+  std::filesystem::remove_all(folder);
+  return model;
+}
+
+// Forty sequences of twenty tokens, which branch after 5 and after 15.
+TokenTree Tree(const TreeOptions& options) {
+  std::vector<v1::TokenSequence> sequences(40);
+  std::vector<const v1::TokenSequence*> pointers;
+  for (int number = 0; v1::TokenSequence& sequence : sequences) {
+    for (int at = 0; at < 20; ++at) {
+      sequence.add_tokens(((at * 37) + (at >= 5) * (number / 4) + (at >= 15) * number) %
+                          kVocabulary);
+    }
+    sequence.set_scored_from(12);
+    pointers.push_back(&sequence);
+    ++number;
+  }
+  return BuildTokenTree(pointers, options);
+}
+
+class SubjectTest : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override { ASSERT_THAT(SetUpEngine({GetParam()}, 0), IsOk()); }
+
+  Subject Make(int64_t cache_bytes, const std::string& device = GetParam()) {
+    return {model_, v1::DTYPE_FP32, {device, cache_bytes}, progress_};
+  }
+
+  std::vector<double> Score(Subject& subject, const std::string& layers, const TokenTree& tree) {
+    v1::Damage point;
+    point.mutable_method()->add_erosions()->mutable_synapse_pruning();
+    point.mutable_method()->add_erosions()->mutable_gaussian_noise();
+    point.mutable_doses()->insert({{"fraction", 0.1}, {"sigma", 0.1}});
+    point.mutable_layers()->add_selectors(layers);
+    subject.Apply(Damage::Resolve(point, model_, "model").value());
+    const std::vector<SequenceScore> scores = subject.Score(tree, Greedy::kCompute).value();
+    std::vector<double> sums;
+    sums.reserve(scores.size());
+    for (const SequenceScore& score : scores) sums.push_back(score.log_likelihood);
+    return sums;
+  }
+
+  const ModelFolder model_ = RandomLlama();
+  const TokenTree tree_ = Tree({.batch_rows = 50});
+  const int64_t entry_bytes_ = tree_.rows * kWidth * 4;
+  EngineProgress progress_;
+};
+
+TEST_P(SubjectTest, NeitherTheCacheNorEarlierDamageChangesABit) {
+  for (const int entries : {0, 1, 2, 9}) {
+    Subject resident = Make(entries * entry_bytes_);
+    for (const char* layers : {"2", "3", "1/mlp", "all/embedding", "3/head:1", "2", "glob:norm*"}) {
+      Subject fresh = Make(0);
+      const std::vector<double> expected = Score(fresh, layers, tree_);
+      EXPECT_EQ(Score(resident, layers, tree_), expected) << layers << " " << entries;
+      EXPECT_LE(progress_.cache_bytes, entries * entry_bytes_);
+      EXPECT_GE(progress_.cache_bytes, std::min(entries, 1) * entry_bytes_);
+    }
+  }
+}
+
+TEST_P(SubjectTest, LayoutAndDeviceChangeScoresOnlyByRounding) {
+  Subject plain = Make(0, "cpu");
+  const std::vector<double> expected = Score(plain, "all", Tree({.share_prefixes = false}));
+  Subject subject = Make(0);
+  for (const int rows : {1, 7, 1024}) {
+    EXPECT_THAT(Score(subject, "all", Tree({.batch_rows = rows})),
+                Pointwise(DoubleNear(1e-4), expected));
+  }
+}
+
+TEST_P(SubjectTest, AnAbandonedRunCachesNothing) {
+  Subject subject = Make(1 << 30);
+  const std::vector<double> expected = Score(subject, "2", tree_);
+  subject.ForgetActivations();
+  progress_.abandon = true;
+  EXPECT_TRUE(absl::IsCancelled(subject.Score(tree_, Greedy::kSkip).status()));
+  progress_.abandon = false;
+  EXPECT_EQ(Score(subject, "2", tree_), expected);
+}
+
+std::vector<std::string> Devices() {
+  if (at::getNumGPUs() == 0) return {"cpu"};
+  return {"cpu", "cuda:0"};
+}
+
+INSTANTIATE_TEST_SUITE_P(EachDevice, SubjectTest, testing::ValuesIn(Devices()));
+
+}  // namespace
+}  // namespace erode
