@@ -106,6 +106,8 @@ Plot DoseSummary::PlotOf(const std::string& metric, const std::string& dose_axis
     auto others = group.axes;
     const auto dose = others.extract(dose_axis);
     if (dose.empty()) continue;
+    if (others.erase("step") > 0)
+      std::erase_if(others, [](auto& axis) { return IsDose(axis.first); });
     const auto [index, is_new] = indexes.try_emplace(others, plot.series.size());
     if (is_new) {
       std::vector<std::string> words;

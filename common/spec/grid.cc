@@ -10,12 +10,23 @@
 #include <google/protobuf/text_format.h>
 
 #include "common/spec/reflection.h"
+#include "common/text.h"
 
 namespace erode {
 namespace {
 
 const google::protobuf::MessageOptions& TraitsOf(const v1::Erosion& erosion) {
   return KindOf(erosion)->message_type()->options();
+}
+
+double Tidy(double dose) { return std::strtod(absl::StrFormat("%.12g", dose).c_str(), nullptr); }
+
+Doses DosesReached(Doses whole, uint32_t step, uint32_t steps) {
+  if (step == steps) return whole;
+  const double share = static_cast<double>(step) / steps;
+  // Independent noises add in variance.
+  for (auto& [axis, dose] : whole) dose = Tidy(dose * (axis == "sigma" ? std::sqrt(share) : share));
+  return whole;
 }
 
 std::string ErosionLabel(const v1::Erosion& erosion) {
@@ -27,6 +38,9 @@ std::string ErosionLabel(const v1::Erosion& erosion) {
   const auto append = [&](std::string* label, const Field* field) {
     std::string value;
     google::protobuf::TextFormat::PrintFieldValueToString(options, field, -1, &value);
+    if (field->enum_type() != nullptr) {
+      value = Spelling(*options.GetReflection()->GetEnum(options, field));
+    }
     absl::StrAppend(label, field->name(), "=", value);
   };
   return absl::StrCat(kind->name(), "(", absl::StrJoin(fields, ",", append), ")");
@@ -51,11 +65,10 @@ std::vector<double> AxisValues(const v1::Axis& axis) {
   std::vector<double> values = {axis.from()};
   for (uint32_t i = 1; i + 1 < axis.points(); ++i) {
     const double along = i / (axis.points() - 1.0);
-    const double value =
-        axis.scale() == v1::Axis::SCALE_LOG
-            ? std::pow(10, std::lerp(std::log10(axis.from()), std::log10(axis.to()), along))
-            : std::lerp(axis.from(), axis.to(), along);
-    values.push_back(std::strtod(absl::StrFormat("%.12g", value).c_str(), nullptr));
+    values.push_back(
+        Tidy(axis.scale() == v1::Axis::SCALE_LOG
+                 ? std::pow(10, std::lerp(std::log10(axis.from()), std::log10(axis.to()), along))
+                 : std::lerp(axis.from(), axis.to(), along)));
   }
   values.push_back(axis.to());
   return values;
@@ -70,7 +83,7 @@ std::set<std::string> AxesOf(const v1::Method& method) {
   return names;
 }
 
-std::vector<Doses> DosesOf(const v1::Method& method, const v1::Grid& grid) {
+std::vector<DosePoint> DosesOf(const v1::Method& method, const v1::Grid& grid) {
   std::vector<Doses> points(1);
   for (const std::string& name : AxesOf(method)) {
     const std::vector<double> values = AxisValues(*DoseAxes(grid).at(name));
@@ -80,7 +93,13 @@ std::vector<Doses> DosesOf(const v1::Method& method, const v1::Grid& grid) {
     }
     points = std::move(crossed);
   }
-  return points;
+  std::vector<DosePoint> stepped;
+  for (const Doses& point : points) {
+    for (uint32_t step = method.has_steps() ? 1 : 0; step <= method.steps(); ++step) {
+      stepped.push_back({DosesReached(point, step, method.steps()), step});
+    }
+  }
+  return stepped;
 }
 
 bool IsRandom(const v1::Method& method) {
@@ -102,7 +121,7 @@ double CountRunsPerSubset(const v1::Grid& grid) {
   const auto seeds = std::max<int64_t>({1, grid.seeds().count(), grid.seeds().values_size()});
   double total = 0;
   for (const v1::Method& method : grid.method()) {
-    double runs = IsRandom(method) ? seeds : 1;
+    double runs = (IsRandom(method) ? seeds : 1) * std::max(method.steps(), 1U);
     for (const std::string& name : AxesOf(method)) {
       runs *= std::max<int64_t>(axes.at(name)->points(), axes.at(name)->values_size());
     }
@@ -113,9 +132,11 @@ double CountRunsPerSubset(const v1::Grid& grid) {
 
 std::string MethodLabel(const v1::Method& method) {
   if (method.erosions().empty()) return "none";
-  return absl::StrJoin(method.erosions(), "+", [](std::string* label, const v1::Erosion& erosion) {
-    label->append(ErosionLabel(erosion));
-  });
+  std::string label = absl::StrJoin(
+      method.erosions(), "+",
+      [](std::string* text, const v1::Erosion& erosion) { text->append(ErosionLabel(erosion)); });
+  if (method.has_steps()) absl::StrAppend(&label, " in ", Count(method.steps(), "step"));
+  return label;
 }
 
 std::vector<std::string> EvaluationNames(const v1::SweepSpec& spec) {

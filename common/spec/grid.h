@@ -25,8 +25,15 @@ std::vector<double> AxisValues(const v1::Axis& axis);
 // The names of the dose axes that `method` takes.
 std::set<std::string> AxesOf(const v1::Method& method);
 
-// Every combination of the values of the axes that `method` takes.
-std::vector<Doses> DosesOf(const v1::Method& method, const v1::Grid& grid);
+struct DosePoint {
+  // Those reached at this step.
+  Doses doses;
+  // From 1, or 0 if the method has no steps.
+  uint32_t step = 0;
+};
+
+// Every combination of the values of the axes that `method` takes, at each of its steps.
+std::vector<DosePoint> DosesOf(const v1::Method& method, const v1::Grid& grid);
 
 // Whether the method's runs have a seed.
 bool IsRandom(const v1::Method& method);
@@ -37,7 +44,7 @@ std::vector<uint32_t> SeedsOf(const v1::Grid& grid);
 // since a careless grid overflows any integer.
 double CountRunsPerSubset(const v1::Grid& grid);
 
-// "none", "synapse_pruning+gaussian_noise", "gaussian_noise(mean=0.01)".
+// "none", "synapse_pruning+gaussian_noise", "gaussian_noise(mean=0.01) in 5 steps".
 std::string MethodLabel(const v1::Method& method);
 
 inline const std::string& ModelLabel(const v1::Model& model) {

@@ -32,11 +32,14 @@ std::vector<std::string> KeysOf(const google::protobuf::Descriptor& type) {
   return keys;
 }
 
-const Field* ShorthandOf(const google::protobuf::Descriptor& type) {
+// Of two such fields, the repeated one takes a list and the other takes one value.
+const Field* ShorthandOf(const google::protobuf::Descriptor& type, bool is_list) {
+  const Field* found = nullptr;
   for (int i = 0; i < type.field_count(); ++i) {
-    if (type.field(i)->options().GetExtension(v1::shorthand)) return type.field(i);
+    if (!type.field(i)->options().GetExtension(v1::shorthand)) continue;
+    if (found == nullptr || type.field(i)->is_repeated() == is_list) found = type.field(i);
   }
-  return nullptr;
+  return found;
 }
 
 absl::StatusOr<double> ParseNumber(const std::string& text) {
@@ -115,7 +118,7 @@ class Decoder {
       return absl::OkStatus();
     }
     if (node.IsMap()) return DecodeKeys(node, {&message}, path);
-    const Field* shorthand = ShorthandOf(*message.GetDescriptor());
+    const Field* shorthand = ShorthandOf(*message.GetDescriptor(), node.IsSequence());
     if (shorthand == nullptr) {
       return BadInput(path, ": expected a map with keys among: ",
                       absl::StrJoin(KeysOf(*message.GetDescriptor()), ", "));
@@ -195,7 +198,12 @@ class Decoder {
       }
       options.push_back(v1::Erosion::GetReflection()->MutableMessage(method.add_erosions(), kind));
     }
-    return node.IsMap() ? DecodeKeys(node, options, path, {"name"}) : absl::OkStatus();
+    if (!node.IsMap()) return absl::OkStatus();
+    ERODE_RETURN_IF_ERROR(DecodeKeys(node, options, path, {"name", "steps"}));
+    if (!node["steps"].IsDefined()) return absl::OkStatus();
+    if (method.has_steps()) return BadInput(path, ".steps: a combination has one number of steps");
+    return DecodeField(node["steps"], method, *v1::Method::descriptor()->FindFieldByName("steps"),
+                       path + ".steps");
   }
 
   absl::Status Charge(const YAML::Node& node, const std::string& path) {

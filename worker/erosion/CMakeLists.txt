@@ -1,8 +1,9 @@
+set(kernels gaussian_noise.cc neuron_deactivation.cc rewrite.cc synapse_pruning.cc
+            triangular_noise.cc uniform_noise.cc)
 erode_library(erosion
-  SOURCES checkpoint.cc damage.cc gaussian_noise.cc neuron_deactivation.cc rewrite.cc selection.cc
-          synapse_pruning.cc
-  USES erode_models OpenMP::OpenMP_CXX)
+  SOURCES ${kernels} checkpoint.cc damage.cc focal_noise.cc neurons.cc noise.cc selection.cc
+  USES erode_models)
 # The kernels vectorise only without errno and traps. With no fused multiply-adds, they give the
 # same bits at every vector width.
-set_source_files_properties(gaussian_noise.cc neuron_deactivation.cc rewrite.cc synapse_pruning.cc
+set_source_files_properties(${kernels}
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-ffp-contract=off")

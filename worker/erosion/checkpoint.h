@@ -5,6 +5,7 @@
 #include <absl/status/status.h>
 
 #include "worker/erosion/damage.h"
+#include "worker/models/model_folder.h"
 
 namespace erode {
 

@@ -17,9 +17,8 @@ namespace erode {
 namespace {
 
 constexpr std::array kMethods = {
-    &kGaussianNoise,
-    &kNeuronDeactivation,
-    &kSynapsePruning,
+    &kFocalNoise,     &kGaussianNoise,   &kNeuronDeactivation,
+    &kSynapsePruning, &kTriangularNoise, &kUniformNoise,
 };
 
 // The most that RMS(landed - intended) may be, as a share of sigma.
@@ -46,7 +45,7 @@ std::optional<AxisMask> ScopeOf(const TensorInfo& tensor, const HeadSet& heads, 
 
 }  // namespace
 
-absl::StatusOr<Damage> Damage::Resolve(const v1::Damage& point, const ModelFolder& model,
+absl::StatusOr<Damage> Damage::Resolve(const v1::Damage& point, const Model& model,
                                        std::string_view label) {
   Damage damage(point, model);
   ERODE_ASSIGN_OR_RETURN(const Selection chosen, Select(point.layers(), model.anatomy(), label));
@@ -65,6 +64,20 @@ absl::StatusOr<Damage> Damage::Resolve(const v1::Damage& point, const ModelFolde
 bool Damage::Touches(int tensor) const {
   return std::ranges::any_of(targets_,
                              [&](const Selection& each) { return each.contains(tensor); });
+}
+
+bool Damage::Redraws() const {
+  return std::ranges::any_of(point_.method().erosions(), [](const v1::Erosion& erosion) {
+    const Message& options = v1::Erosion::GetReflection()->GetMessage(erosion, KindOf(erosion));
+    const Field* redraw = options.GetDescriptor()->FindFieldByName("redraw");
+    return redraw != nullptr && options.GetReflection()->HasField(options, redraw);
+  });
+}
+
+Damage Damage::WithDraw(uint32_t input) const {
+  Damage redrawn = *this;
+  redrawn.draw_ = input;
+  return redrawn;
 }
 
 int Damage::FirstDamagedBlock() const {
@@ -94,7 +107,7 @@ DamageTally Damage::Write(int tensor, v1::Dtype dtype, std::byte* output) const 
     // Methods drop or add whole tensors, so all that take this one take the same heads.
     scope = ScopeOf(info, target->second, model_->anatomy().head_size);
     const v1::Erosion& erosion = point_.method().erosions(static_cast<int>(place));
-    edits.push_back(methods_[place]->edit({erosion, point_.doses(), info,
+    edits.push_back(methods_[place]->edit({erosion, point_, draw_, info,
                                            [&](std::string_view name) {
                                              return KeyOf(point_.seed(), KindOf(erosion)->name(),
                                                           place, name);
@@ -117,7 +130,7 @@ v1::Result Damage::Report(const DamageTally& tally, v1::Dtype dtype) const {
   add("weights_targeted", static_cast<double>(tally.targeted));
   add("weights_changed", static_cast<double>(tally.changed));
   add("measured_sigma", std::sqrt(share(tally.noise_squares, tally.noised)));
-  add("measured_fraction", share(static_cast<double>(tally.removed), tally.removable));
+  add("measured_fraction", share(static_cast<double>(tally.picked), tally.pickable));
 
   const auto sigma = point_.doses().find("sigma");
   if (sigma == point_.doses().end() || sigma->second == 0) return result;

@@ -10,20 +10,26 @@
 #include "erode/v1/results.pb.h"
 #include "worker/erosion/rewrite.h"
 #include "worker/erosion/selection.h"
-#include "worker/models/model_folder.h"
+#include "worker/models/model.h"
 
 namespace erode {
 
 // One point of the grid, resolved against a model. The damage to a weight is a pure function of
-// the seed, each method and its place in the combination, the tensor's name and the weight's index.
+// the seed, each method and its place in the combination, the tensor's name, the weight's index
+// and the step.
 class Damage {
  public:
   // `model` must outlive the result, and `label` names it in errors. Layers that give one of the
   // methods nothing to damage are an error.
-  static absl::StatusOr<Damage> Resolve(const v1::Damage& point, const ModelFolder& model,
+  static absl::StatusOr<Damage> Resolve(const v1::Damage& point, const Model& model,
                                         std::string_view label);
 
   bool Touches(int tensor) const;
+
+  // Whether some of the noise is drawn afresh for each input. Resolve gives that of input 0.
+  bool Redraws() const;
+  Damage WithDraw(uint32_t input) const;
+  uint32_t draw() const { return draw_; }
 
   // Blocks below this one compute what the intact model's do. It is 0 if embeddings are damaged,
   // and the number of blocks if no block is.
@@ -39,10 +45,11 @@ class Damage {
   v1::Result Report(const DamageTally& tally, v1::Dtype dtype) const;
 
  private:
-  Damage(v1::Damage point, const ModelFolder& model) : point_(std::move(point)), model_(&model) {}
+  Damage(v1::Damage point, const Model& model) : point_(std::move(point)), model_(&model) {}
 
   v1::Damage point_;
-  const ModelFolder* model_;
+  const Model* model_;
+  uint32_t draw_ = 0;
   // For each erosion.
   std::vector<const ErosionMethod*> methods_;
   std::vector<Selection> targets_;

@@ -4,11 +4,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string_view>
 
 #include <absl/functional/function_ref.h>
 
 #include "erode/v1/plan.pb.h"
+#include "worker/erosion/axis_mask.h"
 #include "worker/erosion/random.h"
 #include "worker/erosion/selection.h"
 #include "worker/models/anatomy.h"
@@ -38,11 +40,16 @@ struct TensorEdit {
   // For noise: its mean, and what a sigma of 1 stands for.
   double mean = 0;
   double sigma_unit = 1;
+  // If set, the edit touches only what this marks.
+  std::shared_ptr<const AxisMask> focus;
 };
 
 struct EditContext {
   const v1::Erosion& erosion;
-  const google::protobuf::Map<std::string, double>& doses;
+  // Has the doses and the step.
+  const v1::Damage& point;
+  // The number of the input, for noise that is drawn afresh for each.
+  uint32_t draw;
   const TensorInfo& tensor;
   // The stream for a name, under this seed, method and place in the combination.
   absl::FunctionRef<StreamKey(std::string_view)> key_for;
@@ -57,9 +64,12 @@ struct ErosionMethod {
   TensorEdit (*edit)(const EditContext& context);
 };
 
+extern const ErosionMethod kFocalNoise;
 extern const ErosionMethod kGaussianNoise;
 extern const ErosionMethod kNeuronDeactivation;
 extern const ErosionMethod kSynapsePruning;
+extern const ErosionMethod kTriangularNoise;
+extern const ErosionMethod kUniformNoise;
 
 // round(fraction * total), with halves going to the even neighbour as in Python.
 inline uint32_t ShareOf(int64_t total, double fraction) {

@@ -7,54 +7,9 @@
 #include <cmath>
 #include <cstdint>
 
-#ifdef __CUDACC__
-#define ERODE_KERNEL __host__ __device__ __forceinline__
-#else
-#define ERODE_KERNEL [[gnu::always_inline]] inline
-#endif
-
-// Compiles a loop for each vector width, and picks one when the program starts.
-#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
-#define ERODE_VECTORIZED [[gnu::target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")]]
-#else
-#define ERODE_VECTORIZED
-#endif
+#include "worker/models/threefry.h"
 
 namespace erode {
-
-struct Words {
-  uint32_t first;
-  uint32_t second;
-};
-
-// Names a stream of random numbers.
-using StreamKey = Words;
-
-// Threefry-2x32 with 20 rounds (Salmon, Moraes, Dror and Shaw 2011).
-ERODE_KERNEL Words Threefry(StreamKey key, Words counter) {
-  const uint32_t third = key.first ^ key.second ^ 0x1BD11BDA;
-  uint32_t a = counter.first + key.first;
-  uint32_t b = counter.second + key.second;
-  const auto mix = [&](int rotation) {
-    a += b;
-    b = ((b << rotation) | (b >> (32 - rotation))) ^ a;
-  };
-  const auto group = [&](uint32_t number, uint32_t key_a, uint32_t key_b) {
-    const bool odd = number % 2 == 1;
-    mix(odd ? 13 : 17);
-    mix(odd ? 15 : 29);
-    mix(odd ? 26 : 16);
-    mix(odd ? 6 : 24);
-    a += key_a;
-    b += key_b + number;
-  };
-  group(1, key.second, third);
-  group(2, third, key.first);
-  group(3, key.first, key.second);
-  group(4, key.second, third);
-  group(5, third, key.first);
-  return {a, b};
-}
 
 // ln(x) for a normal x > 0, by the series of 2 atanh(s) on a mantissa in [sqrt(1/2), sqrt(2)).
 ERODE_KERNEL float Logarithm(float x) {
@@ -67,14 +22,14 @@ ERODE_KERNEL float Logarithm(float x) {
   return s * series + static_cast<float>(exponent) * 0.69314718F;
 }
 
-struct NormalPair {
+struct ValuePair {
   float first;
   float second;
 };
 
 // Two independent standard normal values from 64 random bits, by the Box-Muller transform. They
 // reach 6.6 standard deviations.
-ERODE_KERNEL NormalPair Normals(Words bits) {
+ERODE_KERNEL ValuePair Normals(Words bits) {
   const auto real = [](uint32_t value) { return static_cast<float>(static_cast<int32_t>(value)); };
   const float uniform = (real(bits.first >> 1) + 0.5F) * 0x1p-31F;
   const float radius = std::sqrt(-2 * Logarithm(uniform));

@@ -20,6 +20,32 @@ struct Buffers {
   alignas(64) std::array<float, kChunkSize> change;
   alignas(64) std::array<uint32_t, kChunkSize> removed;
   alignas(64) std::array<uint32_t, kChunkSize> in_scope;
+  // Only for tensors with a focused edit: the weights in any focus, and the mean of their noise.
+  alignas(64) std::array<uint32_t, kChunkSize> focused;
+  alignas(64) std::array<float, kChunkSize> focus_mean;
+};
+
+// What a tensor's edits amount to.
+struct Effects {
+  explicit Effects(absl::Span<const TensorEdit> edits) {
+    for (const TensorEdit& edit : edits) {
+      const bool noise = edit.effect == TensorEdit::Effect::kNoise;
+      removes |= !noise;
+      focuses |= edit.focus != nullptr;
+      if (noise && sigma_unit == 0) sigma_unit = edit.sigma_unit;
+      if (!noise || edit.focus != nullptr) continue;
+      noise_everywhere = true;
+      mean += static_cast<float>(edit.mean);
+    }
+  }
+
+  bool removes = false;
+  bool focuses = false;
+  bool noise_everywhere = false;
+  // Of the noise that is everywhere.
+  float mean = 0;
+  // 0 without noise.
+  double sigma_unit = 0;
 };
 
 // Calls visit(sum, buffers, begin, size) for each chunk, with its values in buffers.weights.
@@ -32,6 +58,8 @@ Sum ReduceChunks(const StoredTensor& tensor, Visit visit) {
   at::parallel_for(0, std::ssize(sums), 1, [&](int64_t first, int64_t last) {
     Buffers buffers;
     buffers.in_scope.fill(1);
+    buffers.focused.fill(0);
+    buffers.focus_mean.fill(0);
     for (int64_t begin = first * kStripeSize; begin < std::min(last * kStripeSize, total);
          begin += kChunkSize) {
       const auto size = static_cast<int>(std::min<int64_t>(kChunkSize, total - begin));
@@ -71,23 +99,67 @@ ERODE_KERNEL double SumOfSquares(int size, Term term) {
   return std::accumulate(lanes.begin(), lanes.end(), 0.0);
 }
 
-ERODE_VECTORIZED DamageTally Measure(const Buffers& buffers, int size, bool noisy, float mean) {
+// Adds the part of a noise that lies in its focus.
+ERODE_VECTORIZED void ApplyFocused(const TensorEdit& edit, Chunk chunk, Buffers& buffers) {
+  std::array<uint32_t, kChunkSize> inside{};
+  edit.focus->AddTo(chunk.begin, chunk.size, inside.data());
+  std::array<float, kChunkSize> noise{};
+  chunk.change = noise.data();
+  edit.apply(chunk);
+  const auto mean = static_cast<float>(edit.mean);
+  for (int i = 0; i < kChunkSize; ++i) {
+    buffers.change[i] += inside[i] != 0 ? noise[i] : 0;
+    buffers.focus_mean[i] += inside[i] != 0 ? mean : 0;
+    buffers.focused[i] |= inside[i];
+  }
+}
+
+void ApplyAll(absl::Span<const TensorEdit> edits, const Effects& effects, int64_t begin, int size,
+              Buffers& buffers) {
+  buffers.change.fill(0);
+  buffers.removed.fill(0);
+  if (effects.focuses) {
+    buffers.focused.fill(0);
+    buffers.focus_mean.fill(0);
+  }
+  const Chunk chunk{static_cast<uint32_t>(begin), size, buffers.change.data(),
+                    buffers.removed.data()};
+  for (const TensorEdit& edit : edits) {
+    if (edit.focus == nullptr) {
+      edit.apply(chunk);
+    } else {
+      ApplyFocused(edit, chunk, buffers);
+    }
+  }
+}
+
+ERODE_VECTORIZED DamageTally Measure(const Buffers& buffers, int size, const Effects& effects) {
+  const uint32_t everywhere = effects.noise_everywhere ? 1 : 0;
+  const auto gets_noise = [&](int i) {
+    return buffers.in_scope[i] & ~buffers.removed[i] & (everywhere | buffers.focused[i]);
+  };
   uint32_t targeted = 0;
   uint32_t changed = 0;
-  uint32_t removed = 0;
+  uint32_t picked = 0;
+  uint32_t noised = 0;
+  // With both, the fraction is that of the removal.
+  const auto& picks = effects.removes ? buffers.removed : buffers.focused;
   for (int i = 0; i < size; ++i) {
     targeted += buffers.in_scope[i];
     changed += buffers.in_scope[i] & (buffers.damaged[i] != buffers.weights[i] ? 1U : 0U);
-    removed += buffers.in_scope[i] & buffers.removed[i];
+    picked += buffers.in_scope[i] & picks[i];
+    noised += gets_noise(i);
   }
-  DamageTally tally{targeted, changed, targeted, removed};
-  if (!noisy) return tally;
+  DamageTally tally{targeted, changed, effects.removes || effects.focuses ? targeted : 0, picked};
+  if (effects.sigma_unit == 0) return tally;
   const auto landed_less = [&](int i, float expected) {
     const float off = buffers.damaged[i] - buffers.weights[i] - expected;
-    return buffers.in_scope[i] > buffers.removed[i] ? off : 0;
+    return gets_noise(i) != 0 ? off : 0;
   };
-  tally.noised = targeted - removed;
-  tally.noise_squares = SumOfSquares(size, [&](int i) { return landed_less(i, mean); });
+  const float mean = effects.mean;
+  tally.noised = noised;
+  tally.noise_squares =
+      SumOfSquares(size, [&](int i) { return landed_less(i, mean + buffers.focus_mean[i]); });
   tally.error_squares =
       SumOfSquares(size, [&](int i) { return landed_less(i, buffers.change[i]); });
   return tally;
@@ -102,8 +174,8 @@ ERODE_VECTORIZED double SquaredWeights(const Buffers& buffers, int size) {
 DamageTally& DamageTally::operator+=(const DamageTally& other) {
   targeted += other.targeted;
   changed += other.changed;
-  removable += other.removable;
-  removed += other.removed;
+  pickable += other.pickable;
+  picked += other.picked;
   noised += other.noised;
   noise_squares += other.noise_squares;
   error_squares += other.error_squares;
@@ -112,14 +184,7 @@ DamageTally& DamageTally::operator+=(const DamageTally& other) {
 
 DamageTally RewriteTensor(const StoredTensor& pristine, absl::Span<const TensorEdit> edits,
                           const AxisMask* scope, v1::Dtype dtype, std::byte* output) {
-  bool removes = false;
-  double mean = 0;
-  double sigma_unit = 0;
-  for (const TensorEdit& edit : edits) {
-    removes |= edit.effect == TensorEdit::Effect::kRemoval;
-    mean += edit.mean;
-    if (edit.effect == TensorEdit::Effect::kNoise && sigma_unit == 0) sigma_unit = edit.sigma_unit;
-  }
+  const Effects effects(edits);
   auto tally = ReduceChunks<DamageTally>(
       pristine, [&](DamageTally& sum, Buffers& buffers, int64_t begin, int size) {
         std::byte* const place = output + (begin * TraitsOf(dtype).bytes);
@@ -129,26 +194,20 @@ DamageTally RewriteTensor(const StoredTensor& pristine, absl::Span<const TensorE
           return;
         }
         if (pristine.dtype != dtype) RoundTo(dtype, weights);
-        buffers.change.fill(0);
-        buffers.removed.fill(0);
         if (scope != nullptr) {
           buffers.in_scope.fill(0);
           scope->AddTo(begin, size, buffers.in_scope.data());
         }
-        for (const TensorEdit& edit : edits) {
-          edit.apply(
-              {static_cast<uint32_t>(begin), size, buffers.change.data(), buffers.removed.data()});
-        }
+        ApplyAll(edits, effects, begin, size, buffers);
         Land(buffers, size);
         const std::span damaged = std::span(buffers.damaged).first(size);
         RoundTo(dtype, damaged);
-        sum += Measure(buffers, size, sigma_unit != 0, static_cast<float>(mean));
+        sum += Measure(buffers, size, effects);
         Narrow(dtype, damaged, place);
       });
-  if (!removes) tally.removable = 0;
-  if (sigma_unit != 0) {
-    tally.noise_squares /= sigma_unit * sigma_unit;
-    tally.error_squares /= sigma_unit * sigma_unit;
+  if (const double unit = effects.sigma_unit; unit != 0) {
+    tally.noise_squares /= unit * unit;
+    tally.error_squares /= unit * unit;
   }
   return tally;
 }

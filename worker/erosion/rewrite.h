@@ -18,9 +18,9 @@ struct DamageTally {
 
   int64_t targeted = 0;
   int64_t changed = 0;
-  // Of the weights that a removing method could have taken.
-  int64_t removable = 0;
-  int64_t removed = 0;
+  // The weights that a method with a fraction could have taken, and those removed or in a focus.
+  int64_t pickable = 0;
+  int64_t picked = 0;
   // Over the weights that got noise and were not removed, in units of sigma: the sums of squares
   // of landed minus mean, and of landed minus intended.
   int64_t noised = 0;

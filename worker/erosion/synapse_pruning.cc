@@ -30,7 +30,7 @@ Selection Targets(const Selection& chosen, const Anatomy& anatomy) {
 
 TensorEdit Edit(const EditContext& context) {
   const Permutation order(context.key_for(context.tensor.name), context.tensor.size());
-  const uint32_t count = ShareOf(context.tensor.size(), context.doses.at("fraction"));
+  const uint32_t count = ShareOf(context.tensor.size(), context.point.doses().at("fraction"));
   return {TensorEdit::Effect::kRemoval, [=](const Chunk& chunk) { Prune(chunk, order, count); }};
 }
 

@@ -11,20 +11,16 @@
 
 namespace erode {
 
-DecoderPass::DecoderPass(const DecoderConfig& config, const DecoderLayout& layout,
-                         const std::vector<at::Tensor>& weights, const TokenBatch& batch)
-    : config_(config),
-      layout_(layout),
-      weights_(weights),
-      batch_(batch),
-      attention_(batch, weights.front().options()) {
-  if (config.rope_frequencies.empty()) return;
-  const at::Tensor& like = weights.front();
-  const at::Tensor angles = ToTensor(batch.positions, like.device(), at::kFloat)
-                                .outer(ToTensor(config.rope_frequencies, like.device(), at::kFloat))
-                                .unsqueeze(1);
-  const at::Tensor cosines = angles.cos().mul_(config.rope_gain).to(like.scalar_type());
-  const at::Tensor sines = angles.sin().mul_(config.rope_gain).to(like.scalar_type());
+DecoderPass::DecoderPass(const Decoder& decoder, const TokenBatch& batch)
+    : config_(decoder.config), layout_(decoder.layout), weights_(decoder.weights), batch_(batch) {
+  if (config_.rope_frequencies.empty()) return;
+  const at::Tensor& like = weights_.front();
+  const at::Tensor angles =
+      ToTensor(batch.positions, like.device(), at::kFloat)
+          .outer(ToTensor(config_.rope_frequencies, like.device(), at::kFloat))
+          .unsqueeze(1);
+  const at::Tensor cosines = angles.cos().mul_(config_.rope_gain).to(like.scalar_type());
+  const at::Tensor sines = angles.sin().mul_(config_.rope_gain).to(like.scalar_type());
   cosines_ = at::cat({cosines, cosines}, 2);
   sines_ = at::cat({sines.neg(), sines}, 2);
 }
@@ -67,7 +63,7 @@ at::Tensor DecoderPass::Rotate(const at::Tensor& heads) const {
   return rotated;
 }
 
-at::Tensor DecoderPass::Attend(int block, const at::Tensor& input, CarriedPath& path) const {
+at::Tensor DecoderPass::Attend(int block, const at::Tensor& input, Attention attention) const {
   std::vector<at::Tensor> projected;
   for (const DecoderLayout::Module& linear : layout_.blocks[block].query_key_value) {
     projected.push_back(Apply(linear, input).view({batch_.rows(), -1, config_.head_size}));
@@ -76,15 +72,8 @@ at::Tensor DecoderPass::Attend(int block, const at::Tensor& input, CarriedPath& 
     projected = projected[0].split_with_sizes(
         {config_.heads, config_.key_value_heads, config_.key_value_heads}, 1);
   }
-  at::Tensor keys = Rotate(projected[1]);
-  at::Tensor values = projected[2];
-  if (batch_.carried > 0) {
-    keys = at::cat({path.keys, keys});
-    values = at::cat({path.values, values});
-  }
-  const at::Tensor carry = Indexes(batch_.carry);
-  path = {keys.index_select(0, carry), values.index_select(0, carry)};
-  return attention_.Attend(Rotate(projected[0]), keys, values, config_.attention_scales[block]);
+  return attention(Rotate(projected[0]), Rotate(projected[1]), projected[2],
+                   config_.attention_scales[block]);
 }
 
 at::Tensor DecoderPass::Activate(const DecoderLayout::Block& modules,
@@ -103,9 +92,9 @@ at::Tensor DecoderPass::Embed() const {
   return hidden;
 }
 
-at::Tensor DecoderPass::RunBlock(int block, const at::Tensor& hidden, CarriedPath& path) const {
+at::Tensor DecoderPass::RunBlock(int block, const at::Tensor& hidden, Attention attention) const {
   const DecoderLayout::Block& modules = layout_.blocks[block];
-  at::Tensor attended = Attend(block, Normalize(modules.attention_norm, hidden), path);
+  at::Tensor attended = Attend(block, Normalize(modules.attention_norm, hidden), attention);
   at::Tensor stream = hidden;
   if (block + 1 == config_.blocks) {
     const at::Tensor read = Indexes(batch_.read_rows);

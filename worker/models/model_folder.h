@@ -8,12 +8,12 @@
 
 #include "worker/models/decoder_config.h"
 #include "worker/models/decoder_layout.h"
-#include "worker/models/safetensors.h"
+#include "worker/models/model.h"
 
 namespace erode {
 
 // A model as transformers saves it, with its weights mapped read-only: the pristine copy.
-class ModelFolder {
+class ModelFolder : public Model {
  public:
   // Reads config.json, and model.safetensors or the shards that its index names. Whatever is wrong
   // with the folder is InvalidArgument.
@@ -22,8 +22,8 @@ class ModelFolder {
   const std::filesystem::path& path() const { return path_; }
   const DecoderConfig& config() const { return config_; }
   const DecoderLayout& layout() const { return layout_; }
-  const Anatomy& anatomy() const { return layout_.anatomy; }
-  const StoredTensor& pristine(int tensor) const {
+  const Anatomy& anatomy() const override { return layout_.anatomy; }
+  const StoredTensor& pristine(int tensor) const override {
     return stored_.at(anatomy().tensors[tensor].name);
   }
 
@@ -31,7 +31,7 @@ class ModelFolder {
   const std::string& fingerprint() const { return fingerprint_; }
 
   // Fails if one of those files has been touched since Open.
-  absl::Status CheckUntouched() const;
+  absl::Status CheckUntouched() const override;
 
  private:
   ModelFolder() = default;

@@ -22,9 +22,13 @@ struct Nodes {
   std::vector<Target> targets;
 };
 
-// The last token is only predicted, so it is never fed to the model.
+bool IsPrompt(const v1::TokenSequence& sequence) {
+  return sequence.scored_from() == sequence.tokens().size();
+}
+
+// A last token that is scored is only predicted, so it is never fed to the model.
 std::span<const int32_t> Inputs(const v1::TokenSequence& sequence) {
-  return {sequence.tokens().data(), static_cast<size_t>(sequence.tokens_size() - 1)};
+  return std::span(sequence.tokens()).first(sequence.tokens_size() - (IsPrompt(sequence) ? 0 : 1));
 }
 
 Nodes Merge(absl::Span<const v1::TokenSequence* const> sequences, bool share_prefixes) {
@@ -49,6 +53,7 @@ Nodes Merge(absl::Span<const v1::TokenSequence* const> sequences, bool share_pre
     for (auto at = static_cast<int>(sequence.scored_from()); at < sequence.tokens_size(); ++at) {
       nodes.targets.push_back({path[at - 1], sequence.tokens(at), index});
     }
+    if (IsPrompt(sequence)) nodes.targets.push_back({path.back(), -1, index});
     if (share_prefixes) previous = inputs;
   }
   std::ranges::stable_sort(nodes.targets, {}, &Nodes::Target::node);

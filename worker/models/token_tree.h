@@ -18,6 +18,7 @@ struct TokenBatch {
   struct Target {
     // Which entry of `read_rows` predicts it.
     int32_t read;
+    // -1 for whatever follows a prompt.
     int32_t token;
     int32_t sequence;
   };
@@ -51,8 +52,8 @@ struct TokenTree {
   std::vector<TokenBatch> batches;
 };
 
-// The layout depends on the sequences and the options alone. Each sequence must have a token to
-// score, after its first.
+// The layout depends on the sequences and the options alone. Each sequence must be a prompt or have
+// a token to score, after its first.
 TokenTree BuildTokenTree(absl::Span<const v1::TokenSequence* const> sequences,
                          const TreeOptions& options);
 

@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "worker/pipelines/battery_items.h"
 #include "worker/pipelines/battery_marks.h"
+#include "worker/pipelines/item_tree.h"
 #include "worker/pipelines/pipeline.h"
 
 namespace erode {
@@ -123,16 +124,17 @@ void AddMetrics(v1::Result& result, std::string_view scope, const Tally& tally) 
   AddMetric(result, scope, "answer_log_likelihood", tally.log_likelihood / tally.items, kHigher);
 }
 
-class BatteryEvaluator : public Evaluator {
+class BatteryEvaluator : public EvaluatorOf<LanguageSubject> {
  public:
   BatteryEvaluator(const v1::PreparedEvaluation& prepared, const TreeOptions& options)
-      : prepared_(prepared), tree_(TreeOf(prepared, options)) {}
+      : prepared_(prepared), tree_(prepared, options) {}
 
-  absl::StatusOr<v1::Result> Evaluate(Subject& subject) const override {
+ private:
+  absl::StatusOr<v1::Result> Measure(LanguageSubject& subject) const override {
     const bool open_items = std::ranges::any_of(
         prepared_.items(), [](const v1::PreparedItem& item) { return item.sequences_size() == 1; });
     ERODE_ASSIGN_OR_RETURN(const auto scores,
-                           subject.Score(tree_, open_items ? Greedy::kCompute : Greedy::kSkip));
+                           tree_.Score(subject, open_items ? Greedy::kCompute : Greedy::kSkip));
     v1::Result result;
     v1::Table& table = *result.add_tables();
     table.set_name("items");
@@ -161,9 +163,8 @@ class BatteryEvaluator : public Evaluator {
     return result;
   }
 
- private:
   const v1::PreparedEvaluation& prepared_;
-  TokenTree tree_;
+  ItemTree tree_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "common/status.h"
 #include "common/text.h"
+#include "worker/pipelines/item_tree.h"
 #include "worker/pipelines/pipeline.h"
 
 namespace erode {
@@ -111,13 +112,14 @@ absl::StatusOr<v1::PreparedEvaluation> Prepare(const v1::Evaluation& evaluation,
   return prepared;
 }
 
-class PerplexityEvaluator : public Evaluator {
+class PerplexityEvaluator : public EvaluatorOf<LanguageSubject> {
  public:
   PerplexityEvaluator(const v1::PreparedEvaluation& prepared, const TreeOptions& options)
-      : prepared_(prepared), tree_(TreeOf(prepared, options)) {}
+      : prepared_(prepared), tree_(prepared, options) {}
 
-  absl::StatusOr<v1::Result> Evaluate(Subject& subject) const override {
-    ERODE_ASSIGN_OR_RETURN(const auto scores, subject.Score(tree_, Greedy::kSkip));
+ private:
+  absl::StatusOr<v1::Result> Measure(LanguageSubject& subject) const override {
+    ERODE_ASSIGN_OR_RETURN(const auto scores, tree_.Score(subject, Greedy::kSkip));
     v1::Result result;
     v1::Table& table = *result.add_tables();
     table.set_name("items");
@@ -146,15 +148,14 @@ class PerplexityEvaluator : public Evaluator {
     v1::Metric& perplexity =
         AddMetric(result, "", "perplexity", std::exp(-all_log_likelihood / all_tokens),
                   v1::Metric::DIRECTION_LOWER_IS_BETTER);
-    perplexity.set_floor(subject.model().config().vocabulary);
+    perplexity.set_floor(subject.config().vocabulary);
     perplexity.set_headline(true);
     AddMetric(result, "", "tokens", all_tokens);
     return result;
   }
 
- private:
   const v1::PreparedEvaluation& prepared_;
-  TokenTree tree_;
+  ItemTree tree_;
 };
 
 }  // namespace

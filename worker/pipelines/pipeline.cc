@@ -32,14 +32,6 @@ absl::StatusOr<std::vector<int32_t>> PrepareContext::Encode(std::string_view tex
   return ids;
 }
 
-TokenTree TreeOf(const v1::PreparedEvaluation& prepared, const TreeOptions& options) {
-  std::vector<const v1::TokenSequence*> sequences;
-  for (const v1::PreparedItem& item : prepared.items()) {
-    for (const v1::TokenSequence& sequence : item.sequences()) sequences.push_back(&sequence);
-  }
-  return BuildTokenTree(sequences, options);
-}
-
 v1::Metric& AddMetric(v1::Result& result, std::string_view scope, std::string_view name,
                       double value, v1::Metric::Direction direction) {
   v1::Metric& metric = *result.add_metrics();

@@ -12,6 +12,7 @@
 #include "erode/v1/plan.pb.h"
 #include "erode/v1/results.pb.h"
 #include "worker/models/decoder_config.h"
+#include "worker/models/token_tree.h"
 #include "worker/pipelines/inputs.h"
 #include "worker/pipelines/subject.h"
 #include "worker/tokenizer/tokenizer.h"
@@ -36,6 +37,18 @@ class Evaluator {
   virtual absl::StatusOr<v1::Result> Evaluate(Subject& subject) const = 0;
 };
 
+// An evaluator for the subjects of one architecture, which planning has checked.
+template <typename Kind>
+class EvaluatorOf : public Evaluator {
+ public:
+  absl::StatusOr<v1::Result> Evaluate(Subject& subject) const final {
+    return Measure(dynamic_cast<Kind&>(subject));
+  }
+
+ private:
+  virtual absl::StatusOr<v1::Result> Measure(Kind& subject) const = 0;
+};
+
 struct Pipeline {
   // The name of its field in v1::Evaluation.
   std::string_view kind;
@@ -56,9 +69,6 @@ extern const Pipeline kBattery;
 extern const Pipeline kPerplexity;
 
 absl::StatusOr<const Pipeline*> FindPipeline(std::string_view kind);
-
-// The tree of all the sequences of all the items, numbered in that order.
-TokenTree TreeOf(const v1::PreparedEvaluation& prepared, const TreeOptions& options);
 
 v1::Metric& AddMetric(v1::Result& result, std::string_view scope, std::string_view name,
                       double value,

@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "worker/erosion/damage.h"
 #include "worker/models/dtype.h"
+#include "worker/models/model_folder.h"
 #include "worker/pipelines/experiment.h"
 
 namespace erode {
@@ -104,7 +105,7 @@ class ModelPlanner {
     return absl::OkStatus();
   }
 
-  // One run for each dose and seed.
+  // One run for each dose, step and seed.
   absl::Status AddRuns(const v1::Method& method, const v1::LayerSubset& layers) {
     v1::RunPlan run;
     run.set_study(study_digest_);
@@ -126,8 +127,10 @@ class ModelPlanner {
 
     const bool random = IsRandom(method);
     const std::vector<uint32_t> seeds = random ? SeedsOf(spec_.grid()) : std::vector<uint32_t>{0};
-    for (const Doses& doses : DosesOf(method, spec_.grid())) {
-      std::string dosed = common;
+    for (const auto& [doses, step] : DosesOf(method, spec_.grid())) {
+      std::string dosed = absl::StrCat(common, "\nstep ", step);
+      point.set_step(step);
+      if (step > 0) axes["step"] = absl::StrCat(step);
       for (const auto& [axis, dose] : doses) {
         (*point.mutable_doses())[axis] = dose;
         axes[axis] = FormatNumber(dose);

@@ -4,6 +4,7 @@
 
 #include "common/spec/reflection.h"
 #include "common/status.h"
+#include "worker/pipelines/language_subject.h"
 
 namespace erode {
 
@@ -32,7 +33,7 @@ absl::Status Laboratory::LoadStudy(const std::string& digest) {
     Unload();
     ERODE_ASSIGN_OR_RETURN(ModelFolder model, OpenStudiedModel(study, report_));
     model_ = std::make_unique<ModelFolder>(std::move(model));
-    subject_ = std::make_unique<Subject>(*model_, study.dtype(), options_, progress_);
+    subject_ = std::make_unique<LanguageSubject>(*model_, study.dtype(), options_, progress_);
     model_key_ = ModelKey(study);
   }
   subject_->ForgetActivations();

@@ -31,7 +31,7 @@ TEST(Normals, EqualBoxMullerInDoubles) {
     const double radius = std::sqrt(-2 * std::log(((bits.first >> 1) + 0.5) * 0x1p-31));
     const double angle = ((bits.second >> 8) - 8388607.5) * 0x1p-24 * std::numbers::pi / 2;
     const double length = (bits.second & 1) != 0 ? -radius : radius;
-    NormalPair pair = Normals(bits);
+    ValuePair pair = Normals(bits);
     if ((bits.second & 2) != 0) std::swap(pair.first, pair.second);
     ASSERT_NEAR(pair.first, length * std::cos(angle), 2e-5) << i;
     ASSERT_NEAR(pair.second, length * std::sin(angle), 2e-5) << i;

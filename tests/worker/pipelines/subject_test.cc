@@ -1,6 +1,4 @@
 // The engine on each device that this machine has, with a small random model.
-#include "worker/pipelines/subject.h"
-
 #include <cmath>
 #include <filesystem>
 #include <random>
@@ -14,6 +12,7 @@
 #include "common/files.h"
 #include "tests/matchers.h"
 #include "worker/models/safetensors.h"
+#include "worker/pipelines/language_subject.h"
 
 namespace erode {
 namespace {
@@ -80,11 +79,12 @@ class SubjectTest : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override { ASSERT_THAT(SetUpEngine({GetParam()}, 0), IsOk()); }
 
-  Subject Make(int64_t cache_bytes, const std::string& device = GetParam()) {
+  LanguageSubject Make(int64_t cache_bytes, const std::string& device = GetParam()) {
     return {model_, v1::DTYPE_FP32, {device, cache_bytes}, progress_};
   }
 
-  std::vector<double> Score(Subject& subject, const std::string& layers, const TokenTree& tree) {
+  std::vector<double> Score(LanguageSubject& subject, const std::string& layers,
+                            const TokenTree& tree) {
     v1::Damage point;
     point.mutable_method()->add_erosions()->mutable_synapse_pruning();
     point.mutable_method()->add_erosions()->mutable_gaussian_noise();
@@ -106,9 +106,9 @@ class SubjectTest : public testing::TestWithParam<std::string> {
 
 TEST_P(SubjectTest, NeitherTheCacheNorEarlierDamageChangesABit) {
   for (const int entries : {0, 1, 2, 9}) {
-    Subject resident = Make(entries * entry_bytes_);
+    LanguageSubject resident = Make(entries * entry_bytes_);
     for (const char* layers : {"2", "3", "1/mlp", "all/embedding", "3/head:1", "2", "glob:norm*"}) {
-      Subject fresh = Make(0);
+      LanguageSubject fresh = Make(0);
       const std::vector<double> expected = Score(fresh, layers, tree_);
       EXPECT_EQ(Score(resident, layers, tree_), expected) << layers << " " << entries;
       EXPECT_LE(progress_.cache_bytes, entries * entry_bytes_);
@@ -118,9 +118,9 @@ TEST_P(SubjectTest, NeitherTheCacheNorEarlierDamageChangesABit) {
 }
 
 TEST_P(SubjectTest, LayoutAndDeviceChangeScoresOnlyByRounding) {
-  Subject plain = Make(0, "cpu");
+  LanguageSubject plain = Make(0, "cpu");
   const std::vector<double> expected = Score(plain, "all", Tree({.share_prefixes = false}));
-  Subject subject = Make(0);
+  LanguageSubject subject = Make(0);
   for (const int rows : {1, 7, 1024}) {
     EXPECT_THAT(Score(subject, "all", Tree({.batch_rows = rows})),
                 Pointwise(DoubleNear(1e-4), expected));
@@ -128,7 +128,7 @@ TEST_P(SubjectTest, LayoutAndDeviceChangeScoresOnlyByRounding) {
 }
 
 TEST_P(SubjectTest, AnAbandonedRunCachesNothing) {
-  Subject subject = Make(1 << 30);
+  LanguageSubject subject = Make(1 << 30);
   const std::vector<double> expected = Score(subject, "2", tree_);
   subject.ForgetActivations();
   progress_.abandon = true;

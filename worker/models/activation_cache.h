@@ -17,6 +17,8 @@ class ActivationCache {
     int64_t bytes;
     // [the tree's rows, width]
     at::Tensor hidden;
+    // Only for prompts: those of the blocks below, [block, 2, rows, key_value_heads, head_size].
+    at::Tensor keys_and_values;
   };
 
   explicit ActivationCache(int64_t budget_bytes) : budget_bytes_(budget_bytes) {}

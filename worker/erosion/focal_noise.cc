@@ -1,0 +1,18 @@
+#include "worker/erosion/neurons.h"
+#include "worker/erosion/noise.h"
+
+namespace erode {
+namespace {
+
+TensorEdit Edit(const EditContext& context) {
+  TensorEdit edit =
+      NoiseEdit(context, NoiseOptions(context.erosion.focal_noise()), AddGaussianNoise);
+  edit.focus = std::make_shared<AxisMask>(PickNeurons(context));
+  return edit;
+}
+
+}  // namespace
+
+const ErosionMethod kFocalNoise = {v1::Erosion::kFocalNoise, IncomingWeights, Edit};
+
+}  // namespace erode

@@ -1,0 +1,110 @@
+#include "worker/models/slot_attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <ATen/Parallel.h>
+#include <ATen/ops/scaled_dot_product_attention.h>
+
+#include "worker/models/kernel.h"
+#include "worker/models/tensors.h"
+
+namespace erode {
+namespace {
+
+struct HeadShape {
+  int64_t heads;
+  int64_t key_value_heads;
+  int64_t size;
+};
+
+// One row. Slots are the outer loop, so that memory is read in long runs.
+ERODE_VECTORIZED void AttendRow(const float* query, const float* keys, const float* values,
+                                std::span<const int32_t> path, HeadShape shape, float scale,
+                                float* __restrict output) {
+  const auto [heads, key_value_heads, size] = shape;
+  const int64_t group = heads / key_value_heads;
+  const int64_t length = std::ssize(path);
+  std::vector<float> weights(heads * length);
+  for (int64_t at = 0; at < length; ++at) {
+    const float* key = keys + (path[at] * key_value_heads * size);
+    for (int64_t head = 0; head < heads; key += size) {
+      for (const int64_t end = head + group; head < end; ++head) {
+        float dot = 0;
+#pragma omp simd reduction(+ : dot)
+        for (int64_t i = 0; i < size; ++i) dot += query[(head * size) + i] * key[i];
+        weights[(head * length) + at] = dot * scale;
+      }
+    }
+  }
+  for (int64_t head = 0; head < heads; ++head) {
+    const std::span row = std::span(weights).subspan(head * length, length);
+    const float top = std::ranges::max(row);
+    float total = 0;
+    // Weights that would be subnormal are slow to multiply, and count for nothing.
+    for (float& weight : row) total += weight = weight - top < -60 ? 0 : std::exp(weight - top);
+    for (float& weight : row) weight /= total;
+  }
+  std::fill_n(output, heads * size, 0);
+  for (int64_t at = 0; at < length; ++at) {
+    const float* value = values + (path[at] * key_value_heads * size);
+    for (int64_t head = 0; head < heads; value += size) {
+      for (const int64_t end = head + group; head < end; ++head) {
+        const float weight = weights[(head * length) + at];
+#pragma omp simd
+        for (int64_t i = 0; i < size; ++i) output[(head * size) + i] += weight * value[i];
+      }
+    }
+  }
+}
+
+}  // namespace
+
+SlotAttention::SlotAttention(std::vector<std::span<const int32_t>> paths,
+                             const at::TensorOptions& options)
+    : paths_(std::move(paths)) {
+  if (options.device().is_cpu() && options.dtype() == at::kFloat) return;
+  size_t length = 0;
+  for (const auto& path : paths_) length = std::max(length, path.size());
+  std::vector<int32_t> slots;
+  std::vector<uint8_t> counts;
+  for (const auto& path : paths_) {
+    slots.insert(slots.end(), path.begin(), path.end());
+    counts.resize(slots.size(), 1);
+    // A mask does not stop NaN, so the padding is a slot that the row sees in any case.
+    slots.resize(slots.size() + length - path.size(), path.front());
+    counts.resize(slots.size(), 0);
+  }
+  slots_ = ToIndexes(slots, options.device());
+  mask_ = ToTensor(counts, options.device(), at::kBool).view({std::ssize(paths_), 1, 1, -1});
+}
+
+at::Tensor SlotAttention::Attend(const at::Tensor& queries, const at::Tensor& keys,
+                                 const at::Tensor& values, double scale) const {
+  const int64_t rows = queries.size(0);
+  const HeadShape shape{queries.size(1), keys.size(1), keys.size(2)};
+  if (slots_.defined()) {
+    const auto gather = [&](const at::Tensor& all) {
+      return all.index_select(0, slots_).unflatten(0, {rows, -1}).transpose(1, 2);
+    };
+    // The queries that share a key stand in for positions.
+    return at::scaled_dot_product_attention(queries.unflatten(1, {shape.key_value_heads, -1}),
+                                            gather(keys), gather(values), mask_, /*dropout_p=*/0,
+                                            /*is_causal=*/false, scale)
+        .flatten(1);
+  }
+  const at::Tensor packed = queries.contiguous();
+  const int64_t width = shape.heads * shape.size;
+  at::Tensor output = packed.new_empty({rows, width});
+  auto* const out = output.mutable_data_ptr<float>();
+  at::parallel_for(0, rows, 1, [&](int64_t first, int64_t last) {
+    for (int64_t row = first; row < last; ++row) {
+      AttendRow(packed.const_data_ptr<float>() + (row * width), keys.const_data_ptr<float>(),
+                values.const_data_ptr<float>(), paths_[row], shape, static_cast<float>(scale),
+                out + (row * width));
+    }
+  });
+  return output;
+}
+
+}  // namespace erode
