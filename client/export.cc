@@ -15,7 +15,7 @@ namespace {
 class Exporter {
  public:
   explicit Exporter(std::filesystem::path folder) : folder_(std::move(folder)) {
-    axes_.insert(axes_.end(), {"step", "phase"});
+    axes_.emplace_back("phase");
   }
 
   absl::Status Add(const v1::Run& run) {
