@@ -15,6 +15,7 @@ endfunction()
 add_subdirectory(worker/tokenizer)
 erode_test(engine
   SOURCES worker/erosion/random_test.cc worker/erosion/selection_test.cc
+          worker/models/generator_test.cc worker/models/token_choice_test.cc
           worker/models/token_tree_test.cc worker/pipelines/subject_test.cc
   USES erode_pipelines)
 

@@ -1,58 +1,11 @@
 """The damage that lands, read back from checkpoints."""
 
 import pytest
-import tiny_models
 import torch
+from checkpoints import LEVEL, assert_uncorrelated, changed, flat, noise, weights
 from harness import STORY
 from reference import Reference
-from safetensors.torch import load_file
 from scipy import stats
-
-# The tests are seeded, so a level this low only guards against a flawed generator.
-LEVEL = 1e-3
-
-
-def weights(folder):
-    return load_file(folder / "model.safetensors")
-
-
-@pytest.fixture(scope="module")
-def wide(tmp_path_factory):
-    """About three million weights in its blocks."""
-    return tiny_models.save(tmp_path_factory.mktemp("wide"), "gpt2", hidden_size=256)
-
-
-@pytest.fixture
-def damage(service):
-    def run(model, dtype="fp32", **grid):
-        """The damaged weights, and the run's `damage` metrics."""
-        evaluate = [{"perplexity": {"text": STORY, "max_tokens": 2}}]
-        results = service.sweep(
-            {"model": model, "dtype": dtype, "grid": grid, "evaluate": evaluate}
-        )
-        rows = [row for row in results.metrics if row["evaluation"] == "damage" and row["layers"]]
-        metrics = {row["metric"]: float(row["value"]) for row in rows}
-        return weights(service.checkpoint(rows[0]["run"])), metrics
-
-    return run
-
-
-def changed(before, after):
-    return {name for name in before if not torch.equal(before[name], after[name])}
-
-
-def flat(tensors, names):
-    return torch.cat([tensors[name].flatten() for name in sorted(names)]).double()
-
-
-def noise(before, after):
-    names = changed(before, after)
-    return flat(after, names) - flat(before, names)
-
-
-def assert_uncorrelated(first, second):
-    assert stats.pearsonr(first, second).pvalue > LEVEL
-    assert stats.pearsonr(first**2, second**2).pvalue > LEVEL
 
 
 def assert_standard_normal(values):
