@@ -24,12 +24,17 @@ absl::StatusOr<const Pipeline*> FindPipeline(std::string_view kind) {
 absl::StatusOr<std::vector<int32_t>> PrepareContext::Encode(std::string_view text) const {
   ERODE_ASSIGN_OR_RETURN(std::vector<int32_t> ids, tokenizer.Encode(text));
   ids.insert(ids.begin(), tokenizer.prefix().begin(), tokenizer.prefix().end());
+  ERODE_RETURN_IF_ERROR(CheckTokens(ids));
+  return ids;
+}
+
+absl::Status PrepareContext::CheckTokens(absl::Span<const int32_t> ids) const {
   for (const int32_t id : ids) {
     if (id < config.vocabulary) continue;
     return BadInput("the tokenizer gives token ", id, ", and the model has only ",
                     config.vocabulary);
   }
-  return ids;
+  return absl::OkStatus();
 }
 
 v1::Metric& AddMetric(v1::Result& result, std::string_view scope, std::string_view name,

@@ -2,9 +2,11 @@
 // and a line in pipeline.cc.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include <absl/status/statusor.h>
@@ -22,12 +24,16 @@ namespace erode {
 struct PrepareContext {
   // The ids of `text`, after the tokenizer's start tokens.
   absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text) const;
+  // Refuses ids that the model does not have.
+  absl::Status CheckTokens(absl::Span<const int32_t> ids) const;
 
   // The path of the evaluation's own message, such as "evaluate[0].battery", for errors.
   std::string path;
   InputReader& inputs;
   const Tokenizer& tokenizer;
   const DecoderConfig& config;
+  // The model's, for its chat template and end tokens.
+  std::filesystem::path folder;
 };
 
 // Measures one subject after another on the same inputs.
@@ -63,6 +69,15 @@ template <typename Concrete>
 std::unique_ptr<Evaluator> Load(const v1::PreparedEvaluation& prepared,
                                 const TreeOptions& options) {
   return std::make_unique<Concrete>(prepared, options);
+}
+
+// The message that `prepare` put in `details`.
+template <typename Details>
+Details DetailsOf(const v1::PreparedEvaluation& prepared) {
+  Details details;
+  // A study is checked against its digest, so this holds the bytes that planning wrote.
+  std::ignore = details.ParseFromString(prepared.details());
+  return details;
 }
 
 extern const Pipeline kBattery;

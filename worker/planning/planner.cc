@@ -92,7 +92,7 @@ class ModelPlanner {
       const Field& kind = *KindOf(spec_.evaluate(i));
       ERODE_ASSIGN_OR_RETURN(const Pipeline* pipeline, FindPipeline(kind.name()));
       const PrepareContext context{FieldPath(ElementPath("evaluate", i), kind), host_.inputs,
-                                   tokenizer, model_.config()};
+                                   tokenizer, model_.config(), model_.path()};
       v1::PreparedEvaluation& prepared = *study.add_evaluations();
       ERODE_ASSIGN_OR_RETURN(prepared, pipeline->prepare(spec_.evaluate(i), context));
       prepared.set_kind(kind.name());
