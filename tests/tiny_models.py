@@ -5,7 +5,7 @@ import json
 import torch
 import transformers
 from harness import STORY
-from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 SIZES = {
     "vocab_size": 400,
@@ -21,6 +21,7 @@ SIZES = {
 def train_tokenizer(bos):
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         vocab_size=SIZES["vocab_size"],
         special_tokens=["<s>"],

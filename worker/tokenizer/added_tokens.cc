@@ -80,6 +80,7 @@ absl::StatusOr<AddedTokens> AddedTokens::Parse(const nlohmann::json& list, const
     // `tokenizers` numbers them like this whatever their `id` says.
     token.id = model.Find(content).value_or(std::max(model.token_count(), tokens.size_));
     tokens.size_ = std::max(tokens.size_, token.id + 1);
+    tokens.names_.emplace_back(token.id, token.special ? "" : content);
     if (token.normalized) {
       ERODE_ASSIGN_OR_RETURN(const std::string normal, normalizer.Apply(content));
       if (normal.empty()) return BadInput("\"", content, "\" is empty once normalized");

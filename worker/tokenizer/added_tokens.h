@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -30,6 +31,11 @@ class AddedTokens {
   }
   absl::Status ExtractNormalized(Piece piece, std::vector<int32_t>& ids, PieceSink sink) const {
     return Extract(normalized_, piece, ids, sink);
+  }
+
+  // Puts each token's text at its id, or nothing for a special one.
+  void Name(std::vector<std::string>& tokens) const {
+    for (const auto& [id, name] : names_) tokens[id] = name;
   }
 
   // One more than the largest id.
@@ -78,6 +84,7 @@ class AddedTokens {
   Regex word_character_;
   Trie raw_;
   Trie normalized_;
+  std::vector<std::pair<int32_t, std::string>> names_;
   int32_t size_ = 0;
 };
 

@@ -47,6 +47,8 @@ class Bpe {
 
   std::optional<int32_t> Find(std::string_view token) const;
 
+  const absl::flat_hash_map<std::string, int32_t>& vocab() const { return vocab_; }
+
   // One more than the largest id. It exceeds token_count() if some ids are unused.
   int32_t size() const { return static_cast<int32_t>(edges_.size()); }
   int32_t token_count() const { return static_cast<int32_t>(vocab_.size()); }

@@ -1,6 +1,5 @@
 #include "worker/tokenizer/pre_tokenizer.h"
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -9,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/status.h"
+#include "worker/tokenizer/byte_alphabet.h"
 #include "worker/tokenizer/document.h"
 #include "worker/tokenizer/regex.h"
 #include "worker/tokenizer/unicode.h"
@@ -61,17 +61,6 @@ struct Splitter {
 absl::Status AddPrefixSpace(Piece piece, PieceSink sink) {
   if (piece.text.starts_with(' ')) return sink(piece);
   return sink({absl::StrCat(" ", piece.text), piece.opens_text});
-}
-
-// Visible Latin-1 characters stand for their own bytes; the other bytes take U+0100 onwards.
-std::array<std::string, 256> ByteAlphabet() {
-  std::array<std::string, 256> alphabet;
-  int32_t spare = 0x100;
-  for (int32_t byte = 0; byte < 256; ++byte) {
-    const bool visible = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-    AppendUtf8(visible ? byte : spare++, alphabet[byte]);
-  }
-  return alphabet;
 }
 
 absl::Status SpellBytes(Piece piece, PieceSink sink) {

@@ -7,6 +7,7 @@
 #include "common/status.h"
 #include "worker/tokenizer/added_tokens.h"
 #include "worker/tokenizer/bpe.h"
+#include "worker/tokenizer/detokenizer.h"
 #include "worker/tokenizer/document.h"
 #include "worker/tokenizer/normalizer.h"
 #include "worker/tokenizer/post_processor.h"
@@ -17,6 +18,7 @@ namespace erode {
 
 using tokenizer::AddedTokens;
 using tokenizer::Bpe;
+using tokenizer::Detokenizer;
 using tokenizer::Member;
 using tokenizer::Normalizer;
 using tokenizer::Piece;
@@ -29,6 +31,7 @@ struct Tokenizer::Stages {
   Bpe model;
   std::vector<int32_t> prefix;
   int32_t size;
+  absl::StatusOr<Detokenizer> detokenizer;
 };
 
 absl::StatusOr<Tokenizer> Tokenizer::Parse(std::string_view json) {
@@ -51,9 +54,9 @@ absl::StatusOr<Tokenizer> Tokenizer::Parse(std::string_view json) {
   ERODE_ASSIGN_OR_RETURN(
       std::vector<int32_t> prefix,
       At("post_processor", tokenizer::ParsePrefix(Member(root, "post_processor"), size)));
-  return Tokenizer(std::make_shared<const Stages>(std::move(normalizer), std::move(added_tokens),
-                                                  std::move(pre_tokenizer), std::move(model),
-                                                  std::move(prefix), size));
+  return Tokenizer(std::make_shared<const Stages>(
+      std::move(normalizer), std::move(added_tokens), std::move(pre_tokenizer), std::move(model),
+      std::move(prefix), size, At("decoder", Detokenizer::Parse(Member(root, "decoder")))));
 }
 
 absl::StatusOr<std::vector<int32_t>> Tokenizer::Encode(std::string_view text) const {
@@ -68,6 +71,21 @@ absl::StatusOr<std::vector<int32_t>> Tokenizer::Encode(std::string_view text) co
   };
   ERODE_RETURN_IF_ERROR(stages_->added_tokens.ExtractRaw({text, true}, ids, normalize));
   return ids;
+}
+
+absl::StatusOr<Spellings> Tokenizer::Spell() const {
+  const absl::StatusOr<Detokenizer>& detokenizer = stages_->detokenizer;
+  if (!detokenizer.ok()) return detokenizer.status();
+  std::vector<std::string> tokens(size());
+  for (const auto& [token, id] : stages_->model.vocab()) tokens[id] = token;
+  stages_->added_tokens.Name(tokens);
+  Spellings spellings;
+  for (const std::string& token : tokens) {
+    spellings.usual.push_back(token.empty() ? "" : detokenizer->Spell(token, /*opens_text=*/false));
+    spellings.opening.push_back(detokenizer->Spell(token, /*opens_text=*/true));
+  }
+  if (spellings.opening == spellings.usual) spellings.opening.clear();
+  return spellings;
 }
 
 absl::Span<const int32_t> Tokenizer::prefix() const { return stages_->prefix; }

@@ -1,4 +1,4 @@
-// Text to token ids, as Hugging Face's `tokenizers` library gives them.
+// Text to token ids and back, as Hugging Face's `tokenizers` library gives them.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,8 @@
 
 #include <absl/status/statusor.h>
 #include <absl/types/span.h>
+
+#include "worker/tokenizer/spellings.h"
 
 namespace erode {
 
@@ -23,6 +25,10 @@ class Tokenizer {
   // Equals tokenizers' encode(text, add_special_tokens=False).ids, so special tokens that are
   // spelled out in `text` are recognised. Invalid UTF-8 is InvalidArgument.
   absl::StatusOr<std::vector<int32_t>> Encode(std::string_view text) const;
+
+  // What it takes to decode. A decoder that is not supported is InvalidArgument here, and no
+  // obstacle to encoding.
+  absl::StatusOr<Spellings> Spell() const;
 
   // What the post-processor puts before a single sequence (the BOS rule); may be empty.
   absl::Span<const int32_t> prefix() const;

@@ -1,9 +1,11 @@
 // Usage: tokenize TOKENIZER_JSON
-// Prints {"prefix": […], "size": N}, then a list of ids for each line of input, a JSON string.
+// Prints {"prefix": […], "size": N}, then a line for each line of input: the ids of a JSON string,
+// or the bytes of a list of ids, in hexadecimal.
 
 #include <iostream>
 #include <string>
 
+#include <absl/strings/escaping.h>
 #include <absl/strings/str_join.h>
 #include <nlohmann/json.hpp>
 
@@ -19,7 +21,14 @@ absl::Status Tokenize(const char* path) {
   ERODE_ASSIGN_OR_RETURN(const Tokenizer tokenizer, Tokenizer::Parse(json));
   std::cout << R"({"prefix": [)" << absl::StrJoin(tokenizer.prefix(), ",") << R"(], "size": )"
             << tokenizer.size() << "}\n";
+  const absl::StatusOr<Spellings> spellings = tokenizer.Spell();
   for (std::string line; std::getline(std::cin, line);) {
+    if (line.starts_with('[')) {
+      ERODE_RETURN_IF_ERROR(spellings.status());
+      const auto ids = nlohmann::json::parse(line).get<std::vector<int32_t>>();
+      std::cout << '"' << absl::BytesToHexString(spellings->Decode(ids)) << "\"\n";
+      continue;
+    }
     const auto text = nlohmann::json::parse(line).get<std::string>();
     ERODE_ASSIGN_OR_RETURN(const auto ids, tokenizer.Encode(text));
     std::cout << '[' << absl::StrJoin(ids, ",") << "]\n";
