@@ -9,6 +9,7 @@ erode_library(client
   SOURCES commands/launch.cc commands/local.cc commands/printing.cc commands/sweeps.cc
           display/describe.cc display/dose_summary.cc display/plot.cc display/progress.cc export.cc
           follow.cc session.cc spec_loader.cc
-  USES erode_local erode_rpc erode_spec_reader)
+          commands/transcripts.cc display/transcript_views.cc transcript_filter.cc transcripts.cc
+  USES erode_local erode_rpc erode_spec_reader nlohmann_json::nlohmann_json)
 
 erode_program(erode SOURCES main.cc USES erode_client CLI11::CLI11)

@@ -7,6 +7,7 @@
 #include "client/axes.h"
 #include "client/csv_writer.h"
 #include "client/display/describe.h"
+#include "client/transcripts.h"
 #include "common/status.h"
 
 namespace erode {
@@ -25,6 +26,7 @@ class Exporter {
     for (const v1::Result& result : run.results()) {
       ERODE_RETURN_IF_ERROR(AddMetrics(start, result));
       for (const v1::Table& table : result.tables()) {
+        if (table.name() == kTranscriptsTable) continue;
         ERODE_RETURN_IF_ERROR(AddTable(start, result.evaluation(), table));
       }
     }
@@ -106,8 +108,15 @@ absl::Status ExportSweep(Session& session, int64_t sweep_id, const std::filesyst
   ERODE_ASSIGN_OR_RETURN(const v1::GetSweepResponse sweep, session.Get(sweep_id));
   ERODE_RETURN_IF_ERROR(CreateFolder(folder));
   Exporter exporter(folder);
-  ERODE_RETURN_IF_ERROR(session.ForEachRun(sweep_id, /*include_tables=*/true,
-                                           [&](const v1::Run& run) { return exporter.Add(run); }));
+  ERODE_ASSIGN_OR_RETURN(AtomicFile transcripts, AtomicFile::Create(folder / "transcripts.jsonl"));
+  TranscriptReader reader(session);
+  const auto add = [&](const v1::Run& run) {
+    ERODE_RETURN_IF_ERROR(exporter.Add(run));
+    return reader.ForEach(
+        run, [&](const Transcript& each) { return transcripts.Append(each.ToJson()); });
+  };
+  ERODE_RETURN_IF_ERROR(session.ForEachRun(sweep_id, /*include_tables=*/true, add));
+  ERODE_RETURN_IF_ERROR(transcripts.Commit());
   ERODE_RETURN_IF_ERROR(exporter.Commit());
   return WriteFile(folder / "sweep.json", ToJson(sweep, /*indent=*/true));
 }

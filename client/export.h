@@ -8,9 +8,9 @@
 
 namespace erode {
 
-// Writes the finished runs of a sweep to `folder`, in constant memory: metrics.csv, a file
-// EVALUATION-TABLE.csv for each table of results, and sweep.json with the spec and what planning
-// pinned.
+// Writes the finished runs of a sweep to `folder`, in constant memory: metrics.csv,
+// transcripts.jsonl, a file EVALUATION-TABLE.csv for each other table of results, and sweep.json
+// with the spec and what planning pinned.
 absl::Status ExportSweep(Session& session, int64_t sweep_id, const std::filesystem::path& folder);
 
 }  // namespace erode

@@ -1,7 +1,9 @@
 // erode: the command line.
 #include <CLI/CLI.hpp>
 #include <absl/log/initialize.h>
+#include <absl/strings/str_replace.h>
 
+#include "client/axes.h"
 #include "client/commands/commands.h"
 #include "common/program.h"
 
@@ -21,6 +23,7 @@ class CommandLine {
         ->envname("ERODE_SERVER");
     AddLaunching();
     AddInspecting();
+    AddTranscripts();
     AddPool(Add("up", "Keep the local service and its workers running", UpCommand));
     Add("down", "Stop the local service", DownCommand);
     AddPool(*Add("supervise", "", SuperviseCommand).group(""));
@@ -82,7 +85,8 @@ class CommandLine {
     CLI::App& list = Add("list", "List sweeps, newest first", ListCommand);
     CLI::App& show = Add("show", "Show a sweep's state and results", ShowCommand);
     CLI::App& cancel = Add("cancel", "Stop a sweep, keeping its finished runs", CancelCommand);
-    CLI::App& export_sweep = Add("export", "Write a sweep's results as CSV", ExportCommand);
+    CLI::App& export_sweep =
+        Add("export", "Write a sweep's results and transcripts to files", ExportCommand);
     for (CLI::App* command : {&watch, &show, &cancel, &export_sweep}) {
       command->add_option("SWEEP", arguments_.id, "A sweep's id")->required();
     }
@@ -99,6 +103,25 @@ class CommandLine {
     checkpoint.add_option("RUN", arguments_.id, "A run's id, from `show --runs` or metrics.csv")
         ->required();
     checkpoint.add_option("DIR", arguments_.output, "A new or empty folder")->required();
+  }
+
+  void AddTranscripts() {
+    CLI::App& command = Add("transcripts", "Print what a sweep's models wrote", TranscriptsCommand);
+    command.add_option("SWEEP", arguments_.id, "A sweep's id")->required();
+    command.add_flag("--json", arguments_.json, "Print the lines of transcripts.jsonl");
+    const auto add_filter = [&](const std::string& name, const std::string& help) {
+      command
+          .add_option("--" + absl::StrReplaceAll(name, {{"_", "-"}}), arguments_.filters[name],
+                      help)
+          ->allow_extra_args(false)
+          ->group("Filters (repeat one to allow several values)");
+    };
+    add_filter("item", "An item's id. Shows its responses side by side");
+    add_filter("symptom", "A symptom, such as loop, or none");
+    add_filter("dose", "A number or a range A..B, on any axis of doses. 0 is the intact model");
+    for (const std::string& axis : AxisNames()) add_filter(axis, "A value of this axis");
+    add_filter("run", "A run's id");
+    add_filter("evaluation", "An evaluation's name");
   }
 
   CLI::App app_{"Damages neural networks on purpose, and measures their decline.", "erode"};

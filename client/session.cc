@@ -48,6 +48,10 @@ absl::StatusOr<std::string> Session::Upload(std::string_view content) {
   return Persist([&] { return blobs_.Upload(content); });
 }
 
+absl::StatusOr<std::string> Session::Download(const std::string& digest) {
+  return Persist([&] { return blobs_.Download(digest); });
+}
+
 absl::StatusOr<v1::Sweep> Session::Submit(v1::SubmitSweepRequest request) {
   std::random_device random;
   request.set_request_id(absl::StrCat(random(), "-", random(), "-", random(), "-", random()));
@@ -61,6 +65,12 @@ absl::StatusOr<v1::GetSweepResponse> Session::Get(int64_t sweep_id) {
   v1::GetSweepRequest request;
   request.set_id(sweep_id);
   return Persist([&] { return Call(stub_, &Stub::GetSweep, request, kTimeout); });
+}
+
+absl::StatusOr<v1::GetRunResponse> Session::GetRun(int64_t run_id) {
+  v1::GetRunRequest request;
+  request.set_id(run_id);
+  return Persist([&] { return Call(stub_, &Stub::GetRun, request, kTimeout); });
 }
 
 absl::StatusOr<v1::ListSweepsResponse> Session::List(const v1::ListSweepsRequest& request) {

@@ -20,9 +20,11 @@ class Session {
   static absl::StatusOr<std::unique_ptr<Session>> Open(const std::string& server);
 
   absl::StatusOr<std::string> Upload(std::string_view content);
+  absl::StatusOr<std::string> Download(const std::string& digest);
   // Gives the request an id of its own, so that trying again cannot queue it twice.
   absl::StatusOr<v1::Sweep> Submit(v1::SubmitSweepRequest request);
   absl::StatusOr<v1::GetSweepResponse> Get(int64_t sweep_id);
+  absl::StatusOr<v1::GetRunResponse> GetRun(int64_t run_id);
   absl::StatusOr<v1::ListSweepsResponse> List(const v1::ListSweepsRequest& request);
   absl::StatusOr<v1::Sweep> Cancel(int64_t sweep_id);
 

@@ -31,6 +31,12 @@ size_t EditDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// With those that break lines or change the direction of text.
+bool IsControl(int32_t code) {
+  return utf8proc_category(code) == UTF8PROC_CATEGORY_CC || code == 0x061C || code == 0x200E ||
+         code == 0x200F || (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+}
+
 }  // namespace
 
 std::string FormatNumber(double value) {
@@ -60,7 +66,7 @@ std::string Printable(std::string_view bytes) {
     utf8proc_int32_t code = 0;
     const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(bytes.data()),
                                        std::ssize(bytes), &code);
-    if (size > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC) {
+    if (size > 0 && !IsControl(code)) {
       text.append(bytes.substr(0, size));
       bytes.remove_prefix(size);
     } else {

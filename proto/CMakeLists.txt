@@ -16,7 +16,7 @@ function(erode_protos name)
 endfunction()
 
 erode_protos(messages FOLDER erode/v1
-             FILES options.proto plan.proto results.proto spec.proto task.proto)
+             FILES interview.proto options.proto plan.proto results.proto spec.proto task.proto)
 if(ERODE_SERVICE)
   erode_protos(services GRPC FOLDER erode/v1
                FILES blob_service.proto sweep_service.proto worker_service.proto

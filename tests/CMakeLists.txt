@@ -12,6 +12,8 @@ function(erode_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 300)
 endfunction()
 
+add_subdirectory(worker/chat)
+add_subdirectory(worker/text)
 add_subdirectory(worker/tokenizer)
 erode_test(engine
   SOURCES worker/erosion/random_test.cc worker/erosion/selection_test.cc

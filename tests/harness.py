@@ -43,6 +43,10 @@ class Results:
             rows = list(csv.DictReader(file))
         return [row for row in rows if all(row[key] == str(where[key]) for key in where)]
 
+    def transcripts(self, **where):
+        rows = map(json.loads, (self.folder / "transcripts.jsonl").read_text().splitlines())
+        return [row for row in rows if all(row[key] == where[key] for key in where)]
+
     def row(self, metric, scope="", **where):
         [row] = self.table("metrics", metric=metric, scope=scope, **where)
         return row

@@ -1,5 +1,7 @@
 # The engine, which needs no part of the service.
 add_subdirectory(tokenizer)
+add_subdirectory(chat)
+add_subdirectory(text)
 add_subdirectory(models)
 add_subdirectory(erosion)
 add_subdirectory(pipelines)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct Arguments {
   bool json = false;
   bool list_runs = false;
   int limit = 20;
+  // For transcripts: by the name of an axis or another filter, the values to keep.
+  std::map<std::string, std::vector<std::string>> filters;
 };
 
 // Each returns the exit status.
@@ -36,6 +39,7 @@ absl::StatusOr<int> ListCommand(const Arguments& arguments);
 absl::StatusOr<int> ShowCommand(const Arguments& arguments);
 absl::StatusOr<int> CancelCommand(const Arguments& arguments);
 absl::StatusOr<int> ExportCommand(const Arguments& arguments);
+absl::StatusOr<int> TranscriptsCommand(const Arguments& arguments);
 absl::StatusOr<int> CheckpointCommand(const Arguments& arguments);
 absl::StatusOr<int> UpCommand(const Arguments& arguments);
 absl::StatusOr<int> DownCommand(const Arguments& arguments);

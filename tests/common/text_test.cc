@@ -32,6 +32,7 @@ TEST(Rounded, KeepsOrdinaryNumbersPlain) {
 
 TEST(Printable, EscapesControlsAndStrayBytes) {
   EXPECT_EQ(Printable(std::string("é\x1b\xFF\xC2\x9B\0", 7)), R"(é\x1b\xff\xc2\x9b\x00)");
+  EXPECT_EQ(Printable("\u200f\u2028"), R"(\xe2\x80\x8f\xe2\x80\xa8)");
   EXPECT_TRUE(rc::check([](const std::string& bytes) {
     RC_ASSERT(Printable(Printable(bytes)) == Printable(bytes));
   }));

@@ -16,6 +16,11 @@ constexpr std::string_view kBuiltinIq = "builtin:iq";
 constexpr std::string_view kIqItems =
 #include "embedded/iq.jsonl.inc"
     ;
+// What builtin:iq stands for under `scoring: generation`.
+constexpr std::string_view kBuiltinIqGeneration = "builtin:iq_generation";
+constexpr std::string_view kIqGenerationItems =
+#include "embedded/iq_generation.jsonl.inc"
+    ;
 
 enum class Format : uint8_t { kText, kJsonLines, kDelimited, kParquet };
 
@@ -35,6 +40,8 @@ Format FormatOf(const v1::InputFile& file) {
 absl::StatusOr<std::vector<InputText>> UploadedInputs::ReadBytes(const v1::InputFile& file) {
   if (file.path() == kBuiltinIq)
     return std::vector<InputText>{{file.path(), std::string(kIqItems)}};
+  if (file.path() == kBuiltinIqGeneration)
+    return std::vector<InputText>{{file.path(), std::string(kIqGenerationItems)}};
   if (file.path().starts_with("builtin:")) {
     return BadInput(Quoted(file.path()), " is not built in",
                     Suggest(file.path(), {std::string(kBuiltinIq)}));

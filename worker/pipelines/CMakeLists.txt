@@ -1,4 +1,6 @@
 erode_library(pipelines
-  SOURCES battery.cc battery_items.cc engine.cc experiment.cc inputs.cc item_tree.cc
+  SOURCES battery.cc battery_items.cc battery_likelihood.cc battery_rows.cc battery_weights.cc
+          battery_written.cc documents.cc generation.cc interview_plan.cc interviewer.cc
+          engine.cc experiment.cc inputs.cc item_tree.cc
           language_subject.cc perplexity.cc pipeline.cc subject.cc
-  USES erode_erosion erode_tokenizer)
+  USES erode_chat erode_erosion erode_text erode_tokenizer)

@@ -1,174 +1,97 @@
-// A battery scored by likelihood: the model's answer is the choice that it finds likeliest.
-#include <map>
-
-#include <absl/strings/ascii.h>
+// Questions with known answers: where they come from, and which scoring takes them.
 #include <absl/strings/match.h>
-#include <absl/strings/str_replace.h>
+#include <absl/strings/str_join.h>
 
 #include "common/status.h"
 #include "common/text.h"
-#include "worker/pipelines/battery_items.h"
-#include "worker/pipelines/battery_marks.h"
-#include "worker/pipelines/item_tree.h"
-#include "worker/pipelines/pipeline.h"
+#include "worker/pipelines/battery_scoring.h"
+#include "worker/text/number_series.h"
+#include "worker/text/wording.h"
 
 namespace erode {
 namespace {
 
-constexpr std::string_view kPromptMark = "{prompt}";
-
-// The boundary rule. Prompt and choice are joined by a space, unless one of them brings its own,
-// and tokenised as one text. Scoring starts at the first token where any choice's text departs from
-// the prompt's alone, less its trailing space; so every choice is scored from the same context.
-absl::StatusOr<v1::PreparedItem> Tokenize(const BatteryItem& item, const std::string& prompt,
-                                          const PrepareContext& context) {
-  ERODE_ASSIGN_OR_RETURN(const auto alone,
-                         context.Encode(absl::StripTrailingAsciiWhitespace(prompt)));
-  v1::PreparedItem prepared;
-  prepared.set_id(item.id);
-  prepared.set_section(item.section);
-  prepared.set_answer_index(item.answer_index);
-  auto shared = std::ssize(alone);
-  for (const std::string& choice : item.choices) {
-    const bool spaced = absl::ascii_isspace(prompt.back()) || absl::ascii_isspace(choice.front());
-    ERODE_ASSIGN_OR_RETURN(const auto tokens,
-                           context.Encode(absl::StrCat(prompt, spaced ? "" : " ", choice)));
-    if (std::ssize(tokens) - 1 > context.config.context) {
-      return BadInput("has ", tokens.size(), " tokens, and the model's context is ",
-                      context.config.context);
-    }
-    shared = std::min({shared, std::ranges::mismatch(tokens, alone).in1 - tokens.begin(),
-                       std::ssize(tokens) - 1});
-    v1::TokenSequence& sequence = *prepared.add_sequences();
-    sequence.mutable_tokens()->Assign(tokens.begin(), tokens.end());
-    sequence.set_characters(CountCodePoints(choice));
-  }
-  if (shared < 1)
-    return BadInput("its prompt and a choice merge into one token, leaving no context");
-  for (v1::TokenSequence& sequence : *prepared.mutable_sequences())
-    sequence.set_scored_from(shared);
-  return prepared;
+bool IsWritten(const v1::Battery& spec) {
+  return spec.scoring() == v1::Battery::SCORING_GENERATION;
 }
 
-absl::StatusOr<v1::PreparedEvaluation> PrepareItems(const v1::Battery& spec,
-                                                    const PrepareContext& context) {
-  ERODE_ASSIGN_OR_RETURN(const InputTable table,
-                         context.inputs.ReadTable(spec.items(), spec.encoding()));
-  ERODE_ASSIGN_OR_RETURN(const auto items, ReadBatteryItems(table, spec.columns()));
-  v1::PreparedEvaluation prepared;
-  for (const BatteryItem& item : items) {
-    const std::string prompt =
-        spec.template_().empty()
-            ? item.prompt
-            : absl::StrReplaceAll(spec.template_(), {{kPromptMark, item.prompt}});
-    ERODE_ASSIGN_OR_RETURN(*prepared.add_items(), At(item.place, Tokenize(item, prompt, context)));
+absl::Status CheckOptions(const v1::Battery& spec, const std::string& path) {
+  if (spec.has_items() == spec.has_number_series()) {
+    return BadInput(path, ": give either items or number_series");
   }
-  return prepared;
+  if (!spec.template_().empty() && !absl::StrContains(spec.template_(), kPromptMark)) {
+    return BadInput(path, ".template: ", Quoted(spec.template_()), " lacks ", kPromptMark);
+  }
+  for (const auto& [name, given] :
+       {std::pair{"columns", spec.has_columns()}, {"encoding", !spec.encoding().empty()}}) {
+    if (given && !spec.has_items())
+      return BadInput(path, ".", name, ": is only for a file of items");
+  }
+  for (const auto& [name, given] : {std::pair{"items_per_prompt", spec.has_items_per_prompt()},
+                                    {"max_new_tokens", spec.has_max_new_tokens()},
+                                    {"stop", !spec.stop().empty()},
+                                    {"sampling", spec.has_sampling()},
+                                    {"chat", spec.has_chat()}}) {
+    if (given && !IsWritten(spec))
+      return BadInput(path, ".", name, ": needs `scoring: generation`");
+  }
+  return absl::OkStatus();
+}
+
+BatteryContent MakeSeries(const v1::Battery& spec, const std::string& path) {
+  BatteryContent battery;
+  const auto count = static_cast<int>(spec.number_series().count());
+  for (const NumberSeries& series : MakeNumberSeries(count, spec.number_series().seed())) {
+    BatteryItem& item = battery.items.emplace_back();
+    v1::Question& question = item.question;
+    question.set_id(absl::StrCat(battery.items.size()));
+    question.set_section("number_series");
+    question.set_weight(1);
+    item.place = absl::StrCat(path, ": series ", question.id());
+    const std::string terms = absl::StrJoin(series.terms, ", ");
+    if (IsWritten(spec)) {
+      question.set_type(v1::Question::TYPE_NUMBER_SERIES);
+      question.set_prompt(absl::StrCat(terms, ", ", kGap));
+      question.add_choices(absl::StrCat(series.choices[series.answer_index]));
+      question.add_answers(0);
+    } else {
+      question.set_type(v1::Question::TYPE_CHOICE);
+      question.set_prompt(absl::StrCat("Number series: ", terms, ","));
+      for (const int choice : series.choices) question.add_choices(absl::StrCat(choice));
+      question.add_answers(series.answer_index);
+    }
+  }
+  return battery;
+}
+
+absl::StatusOr<BatteryContent> ReadContent(const v1::Battery& spec, const PrepareContext& context) {
+  if (spec.has_number_series()) return MakeSeries(spec, context.path + ".number_series");
+  v1::InputFile file = spec.items();
+  if (IsWritten(spec) && file.path() == "builtin:iq") file.set_path("builtin:iq_generation");
+  const std::string path = context.path + ".items";
+  ERODE_ASSIGN_OR_RETURN(const InputTable table,
+                         At(path, context.inputs.ReadTable(file, spec.encoding())));
+  ERODE_ASSIGN_OR_RETURN(BatteryContent battery, At(path, ReadBattery(table, spec.columns())));
+  for (BatteryItem& item : battery.items) item.place = absl::StrCat(path, ": ", item.place);
+  return battery;
 }
 
 absl::StatusOr<v1::PreparedEvaluation> Prepare(const v1::Evaluation& evaluation,
                                                const PrepareContext& context) {
   const v1::Battery& spec = evaluation.battery();
-  if (!spec.template_().empty() && !absl::StrContains(spec.template_(), kPromptMark)) {
-    return BadInput(context.path, ".template: ", Quoted(spec.template_()), " lacks ", kPromptMark);
-  }
-  return At(context.path + ".items", PrepareItems(spec, context));
+  ERODE_RETURN_IF_ERROR(CheckOptions(spec, context.path));
+  ERODE_ASSIGN_OR_RETURN(const BatteryContent battery, ReadContent(spec, context));
+  return (IsWritten(spec) ? PrepareWritten : PrepareLikelihood)(spec, battery, context);
 }
 
-// The result of one item, or the sum of several.
-struct Tally {
-  Tally& operator+=(const Tally& other) {
-    items += other.items;
-    chance += other.chance;
-    correct += other.correct;
-    correct_normalized += other.correct_normalized;
-    log_likelihood += other.log_likelihood;
-    return *this;
-  }
-
-  double items = 0;
-  double chance = 0;
-  double correct = 0;
-  double correct_normalized = 0;
-  double log_likelihood = 0;
-};
-
-// An item with no choices is right when greedy decoding gives its answer.
-std::pair<Tally, int> MarkItem(const v1::PreparedItem& item,
-                               absl::Span<const SequenceScore> scores) {
-  const auto answer = static_cast<int>(item.answer_index());
-  const double log_likelihood = scores[answer].log_likelihood;
-  if (scores.size() == 1) {
-    const double credit = std::isfinite(log_likelihood) ? scores[0].greedy : 0;
-    return {{1, 0, credit, credit, log_likelihood}, -1};
-  }
-  std::vector<double> sums;
-  std::vector<double> per_character;
-  for (int choice = 0; choice < item.sequences_size(); ++choice) {
-    sums.push_back(scores[choice].log_likelihood);
-    per_character.push_back(sums.back() / item.sequences(choice).characters());
-  }
-  const Mark mark = MarkChoices(sums, answer);
-  return {{1, 1.0 / item.sequences_size(), mark.credit, MarkChoices(per_character, answer).credit,
-           log_likelihood},
-          mark.chosen};
+std::unique_ptr<Evaluator> LoadEither(const v1::PreparedEvaluation& prepared,
+                                      const TreeOptions& options) {
+  const bool written = DetailsOf<v1::Examination>(prepared).has_interview();
+  return (written ? LoadWritten : LoadLikelihood)(prepared, options);
 }
-
-void AddMetrics(v1::Result& result, std::string_view scope, const Tally& tally) {
-  constexpr auto kHigher = v1::Metric::DIRECTION_HIGHER_IS_BETTER;
-  v1::Metric& accuracy = AddMetric(result, scope, "accuracy", tally.correct / tally.items, kHigher);
-  accuracy.set_floor(tally.chance / tally.items);
-  accuracy.set_headline(scope.empty());
-  AddMetric(result, scope, "accuracy_normalized", tally.correct_normalized / tally.items, kHigher)
-      .set_floor(accuracy.floor());
-  AddMetric(result, scope, "answer_log_likelihood", tally.log_likelihood / tally.items, kHigher);
-}
-
-class BatteryEvaluator : public EvaluatorOf<LanguageSubject> {
- public:
-  BatteryEvaluator(const v1::PreparedEvaluation& prepared, const TreeOptions& options)
-      : prepared_(prepared), tree_(prepared, options) {}
-
- private:
-  absl::StatusOr<v1::Result> Measure(LanguageSubject& subject) const override {
-    const bool open_items = std::ranges::any_of(
-        prepared_.items(), [](const v1::PreparedItem& item) { return item.sequences_size() == 1; });
-    ERODE_ASSIGN_OR_RETURN(const auto scores,
-                           tree_.Score(subject, open_items ? Greedy::kCompute : Greedy::kSkip));
-    v1::Result result;
-    v1::Table& table = *result.add_tables();
-    table.set_name("items");
-    v1::Table::Column& ids = AddColumn(table, "item");
-    v1::Table::Column& sections = AddColumn(table, "section");
-    v1::Table::Column& chosen = AddColumn(table, "chosen_index");
-    v1::Table::Column& correct = AddColumn(table, "correct");
-    v1::Table::Column& correct_normalized = AddColumn(table, "correct_normalized");
-    v1::Table::Column& likelihoods = AddColumn(table, "answer_log_likelihood");
-
-    std::map<std::string, Tally> scopes;
-    absl::Span<const SequenceScore> rest = scores;
-    for (const v1::PreparedItem& item : prepared_.items()) {
-      const auto [tally, choice] = MarkItem(item, rest.first(item.sequences_size()));
-      rest.remove_prefix(item.sequences_size());
-      scopes[""] += tally;
-      if (!item.section().empty()) scopes[item.section()] += tally;
-      ids.add_texts(item.id());
-      sections.add_texts(item.section());
-      chosen.add_numbers(choice);
-      correct.add_numbers(tally.correct);
-      correct_normalized.add_numbers(tally.correct_normalized);
-      likelihoods.add_numbers(tally.log_likelihood);
-    }
-    for (const auto& [scope, tally] : scopes) AddMetrics(result, scope, tally);
-    return result;
-  }
-
-  const v1::PreparedEvaluation& prepared_;
-  ItemTree tree_;
-};
 
 }  // namespace
 
-const Pipeline kBattery = {"battery", Prepare, Load<BatteryEvaluator>};
+const Pipeline kBattery = {"battery", Prepare, LoadEither};
 
 }  // namespace erode

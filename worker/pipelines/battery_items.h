@@ -5,7 +5,9 @@
 
 #include <absl/status/statusor.h>
 
+#include "erode/v1/interview.pb.h"
 #include "erode/v1/spec.pb.h"
+#include "worker/pipelines/battery_weights.h"
 #include "worker/pipelines/inputs.h"
 
 namespace erode {
@@ -13,17 +15,18 @@ namespace erode {
 struct BatteryItem {
   // For errors.
   std::string place;
-  // Unique. Default: the item's number, from 1.
-  std::string id;
-  std::string section;
-  std::string prompt;
-  // Just the answer, for an item that has no choices.
-  std::vector<std::string> choices;
-  int answer_index = 0;
+  // Its id is unique, and its weight includes its section's.
+  v1::Question question;
 };
 
-// Reads and checks the items of a table, whose columns may go by other names.
-absl::StatusOr<std::vector<BatteryItem>> ReadBatteryItems(const InputTable& table,
-                                                          const v1::Battery::Columns& names);
+struct BatteryContent {
+  std::vector<BatteryItem> items;
+  IqTable iq_table;
+};
+
+// Reads and checks a table, whose columns may go by other names. A row with no prompt may give a
+// section's weight, or a raw score and its IQ.
+absl::StatusOr<BatteryContent> ReadBattery(const InputTable& table,
+                                           const v1::Battery::Columns& names);
 
 }  // namespace erode

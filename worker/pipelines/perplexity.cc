@@ -1,11 +1,9 @@
 #include <cmath>
 #include <limits>
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
-
 #include "common/status.h"
 #include "common/text.h"
+#include "worker/pipelines/documents.h"
 #include "worker/pipelines/item_tree.h"
 #include "worker/pipelines/pipeline.h"
 
@@ -16,42 +14,16 @@ constexpr int64_t kLongestDefaultWindow = 2048;
 // Counting each token once for each window that holds it.
 constexpr int64_t kMaxTokens = 50'000'000;
 
-absl::StatusOr<std::vector<InputText>> ReadTableDocuments(const v1::Perplexity& spec,
-                                                          InputReader& inputs) {
-  ERODE_ASSIGN_OR_RETURN(const InputTable table,
-                         inputs.ReadTable(spec.documents(), spec.encoding()));
-  ERODE_ASSIGN_OR_RETURN(const int column,
-                         RequireColumn(table, spec.column().empty() ? "text" : spec.column()));
-  const std::optional<int> ids = FindColumn(table, "id");
-  std::vector<InputText> documents;
-  for (const InputTable::Row& row : table.rows) {
-    const InputTable::Cell& cell = CellAt(row, column);
-    if (cell.kind == InputTable::Cell::Kind::kJson)
-      return BadInput(row.place, ": the document is not text");
-    const std::string& id = CellAt(row, ids).text;
-    documents.push_back({id.empty() ? absl::StrCat(documents.size() + 1) : id, cell.text});
-  }
-  return documents;
-}
-
-absl::StatusOr<std::vector<InputText>> ReadDocuments(const v1::Perplexity& spec,
-                                                     InputReader& inputs) {
+absl::StatusOr<std::vector<InputText>> ReadTexts(const v1::Perplexity& spec, InputReader& inputs) {
   const v1::InputFile& file = spec.has_text() ? spec.text() : spec.documents();
   if (spec.has_text() && (file.folder() || inputs.IsTable(file))) {
     return BadInput(Quoted(file.path()), " is not one text; give it as `documents`");
   }
-  if (inputs.IsTable(file)) return ReadTableDocuments(spec, inputs);
-  if (!spec.column().empty())
+  if (!spec.column().empty() && !inputs.IsTable(file))
     return BadInput(Quoted(file.path()), " is not a table, so it has no `column`");
-  ERODE_ASSIGN_OR_RETURN(std::vector<InputText> files, inputs.ReadTexts(file, spec.encoding()));
-  if (spec.has_text() || file.folder()) return files;
-  std::vector<InputText> lines;
-  for (int number = 1; const std::string_view line : absl::StrSplit(files.front().text, '\n')) {
-    if (!absl::StripAsciiWhitespace(line).empty())
-      lines.push_back({absl::StrCat(number), std::string(line)});
-    ++number;
-  }
-  return lines;
+  if (spec.has_text()) return inputs.ReadTexts(file, spec.encoding());
+  return ReadDocuments(inputs, file, spec.encoding(),
+                       spec.column().empty() ? "text" : spec.column());
 }
 
 // Each window scores the tokens that no earlier one did, except its first, which has no context.
@@ -89,7 +61,7 @@ absl::StatusOr<v1::PreparedEvaluation> Prepare(const v1::Evaluation& evaluation,
   }
 
   const std::string path = context.path + (spec.has_text() ? ".text" : ".documents");
-  ERODE_ASSIGN_OR_RETURN(const auto documents, At(path, ReadDocuments(spec, context.inputs)));
+  ERODE_ASSIGN_OR_RETURN(const auto documents, At(path, ReadTexts(spec, context.inputs)));
   v1::PreparedEvaluation prepared;
   int64_t unread = spec.has_max_tokens() ? spec.max_tokens() : std::numeric_limits<int64_t>::max();
   int64_t room = kMaxTokens;

@@ -81,6 +81,7 @@ Details DetailsOf(const v1::PreparedEvaluation& prepared) {
 }
 
 extern const Pipeline kBattery;
+extern const Pipeline kGeneration;
 extern const Pipeline kPerplexity;
 
 absl::StatusOr<const Pipeline*> FindPipeline(std::string_view kind);

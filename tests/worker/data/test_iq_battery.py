@@ -21,7 +21,8 @@ NEAR_CHANCE = pytest.approx(1 / CHOICES, abs=0.07)
 
 @pytest.fixture(scope="module")
 def items():
-    return [json.loads(line) for line in BATTERY.read_text(encoding="utf-8").splitlines()]
+    rows = map(json.loads, BATTERY.read_text(encoding="utf-8").splitlines())
+    return [row for row in rows if "prompt" in row]
 
 
 @pytest.fixture(params=SECTIONS)
