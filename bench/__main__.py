@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bench import battery, perplexity
+from bench import battery, perplexity, sentiment
 from bench.timing import Comparison
 
 # Each workload, and how many times as fast as its peer erode must be.
@@ -16,6 +16,8 @@ WORKLOADS: dict[str, tuple[Callable[[Path], Comparison], float]] = {
     "battery": (partial(battery.compare, longest_choice=3), 10),
     "battery-one-token": (partial(battery.compare, longest_choice=1), 2),
     "perplexity": (perplexity.compare, 2),
+    "sentiment": (sentiment.compare_sweep, 10),
+    "sentiment-training": (sentiment.compare_training, 4),
 }
 
 

@@ -23,7 +23,7 @@ inline std::vector<std::string> DoseNames() {
 inline std::vector<std::string> AxisNames() {
   std::vector<std::string> names = DoseNames();
   names.insert(names.begin(), {"model", "method"});
-  names.insert(names.end(), {"layers", "seed", "step"});
+  names.insert(names.end(), {"layers", "seed", "step", "train_seed"});
   return names;
 }
 

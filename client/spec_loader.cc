@@ -97,6 +97,7 @@ absl::StatusOr<v1::SweepSpec> LoadedSpec::Resolve(const Upload& upload) const {
 }
 
 absl::Status LoadedSpec::ResolveModel(v1::Model& model) const {
+  if (model.source().empty()) return absl::OkStatus();
   if (model.label().empty()) model.set_label(model.source());
   ERODE_ASSIGN_OR_RETURN(const std::string source, Expand(model.source()));
   const fs::path folder = folder_ / source;

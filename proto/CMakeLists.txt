@@ -16,7 +16,8 @@ function(erode_protos name)
 endfunction()
 
 erode_protos(messages FOLDER erode/v1
-             FILES interview.proto options.proto plan.proto results.proto spec.proto task.proto)
+             FILES interview.proto options.proto plan.proto results.proto spec.proto task.proto
+                   training.proto)
 if(ERODE_SERVICE)
   erode_protos(services GRPC FOLDER erode/v1
                FILES blob_service.proto sweep_service.proto worker_service.proto

@@ -1,6 +1,7 @@
 erode_library(store
   SOURCES store/blob_store.cc store/database.cc store/lease_queue.cc store/migrations.cc
-          store/outcome_recorder.cc store/plan_recorder.cc store/run_reader.cc store/sweep_store.cc
+          store/outcome_recorder.cc store/plan_recorder.cc store/run_reader.cc
+          store/saved_states.cc store/sweep_store.cc
   USES erode_rpc erode_spec libpqxx::pqxx nlohmann_json::nlohmann_json)
 erode_embed(erode_store ${PROJECT_SOURCE_DIR}/migrations/001_sweeps.sql)
 

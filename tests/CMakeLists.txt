@@ -19,10 +19,12 @@ erode_test(engine
   SOURCES worker/erosion/random_test.cc worker/erosion/selection_test.cc
           worker/models/generator_test.cc worker/models/token_choice_test.cc
           worker/models/token_tree_test.cc worker/pipelines/subject_test.cc
+          worker/training/adam_test.cc
   USES erode_pipelines)
 
 if(ERODE_SERVICE)
   add_subdirectory(worker/data/hub)
   erode_test(common SOURCES common/spec_test.cc common/text_test.cc USES erode_spec_reader)
-  erode_test(store SOURCES server/queue_test.cc server/storage_test.cc USES erode_local erode_store)
+  erode_test(store SOURCES server/queue_test.cc server/saved_states_test.cc server/storage_test.cc
+             USES erode_local erode_store)
 endif()

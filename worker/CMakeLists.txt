@@ -4,6 +4,7 @@ add_subdirectory(chat)
 add_subdirectory(text)
 add_subdirectory(models)
 add_subdirectory(erosion)
+add_subdirectory(training)
 add_subdirectory(pipelines)
 add_subdirectory(planning)
 

@@ -74,8 +74,12 @@ absl::StatusOr<int> DryRun(Session& session, const LoadedSpec& spec, const Argum
   ERODE_RETURN_IF_ERROR(spec.source().Locate(Verdict(sweep).status()));
   ERODE_ASSIGN_OR_RETURN(const v1::GetSweepResponse planned, session.Get(sweep.id()));
   std::cout << "The sweep has " << Count(sweep.runs().total(), "run") << "; "
-            << sweep.runs().reused() << " would be reused.\n"
-            << DescribeModels(planned.plan());
+            << sweep.runs().reused() << " would be reused.\n";
+  if (const v1::Sweep::Counts& models = sweep.trainings(); models.total() > 0) {
+    std::cout << "It trains " << Count(models.total(), "model") << "; " << models.reused()
+              << " would be reused.\n";
+  }
+  std::cout << DescribeModels(planned.plan());
   ERODE_RETURN_IF_ERROR(PrintRuns(session, sweep.id(), /*json=*/false));
   std::cout << DescribeLayers(planned.plan());
   return 0;
@@ -96,13 +100,12 @@ absl::StatusOr<int> RunCommand(const Arguments& arguments) {
   }
   ERODE_ASSIGN_OR_RETURN(const v1::Sweep queued,
                          Queue(*session, spec, arguments, /*join_unfinished=*/true));
-  if (queued.runs().total() > 0) {
-    std::cerr << "Picking up sweep " << queued.id() << " at " << DescribeCounts(queued.runs())
-              << '\n';
+  if (queued.state() != v1::Sweep::STATE_PLANNING) {
+    std::cerr << "Picking up sweep " << queued.id() << " at " << DescribeWork(queued) << '\n';
   }
   ERODE_ASSIGN_OR_RETURN(const v1::Sweep sweep, SeeThrough(*session, queued, arguments.pool));
   if (!sweep.has_end_time()) {
-    std::cerr << "Left sweep " << sweep.id() << " at " << DescribeCounts(sweep.runs())
+    std::cerr << "Left sweep " << sweep.id() << " at " << DescribeWork(sweep)
               << (session->HasStandingWorkers() ? "; it goes on" : "")
               << ". Run the same command to pick it up, or `erode cancel " << sweep.id() << "`.\n";
     return 128 + stop_signal;

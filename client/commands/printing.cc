@@ -20,7 +20,7 @@ std::string Headline(const v1::Sweep& sweep) {
     absl::StrAppend(&text, " after ",
                     DescribeDuration(time(sweep.end_time()) - time(sweep.create_time())));
   }
-  return absl::StrCat(text, ": ", DescribeCounts(sweep.runs()));
+  return absl::StrCat(text, ": ", DescribeWork(sweep));
 }
 
 absl::Status PrintSummary(Session& session, int64_t sweep_id) {

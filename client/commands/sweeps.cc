@@ -60,7 +60,7 @@ absl::StatusOr<int> ListCommand(const Arguments& arguments) {
   std::vector<TextRow> rows = {{"sweep", "name", "submitted", "state", "progress"}};
   for (const v1::Sweep& sweep : all.sweeps()) {
     rows.push_back({absl::StrCat(sweep.id()), sweep.name(), DescribeTime(sweep.create_time()),
-                    StateName(sweep.state()), DescribeCounts(sweep.runs())});
+                    StateName(sweep.state()), DescribeWork(sweep)});
   }
   std::cout << (all.sweeps().empty() ? "No sweeps yet.\n" : RenderTable(std::move(rows)));
   if (!all.next_page_token().empty())

@@ -24,13 +24,19 @@ std::string StateName(v1::Sweep::State state) { return NameOf(state); }
 
 std::string StateName(v1::Run::State state) { return NameOf(state); }
 
-std::string DescribeCounts(const v1::Sweep::Counts& runs) {
+std::string DescribeCounts(const v1::Sweep::Counts& counts, std::string_view noun) {
   std::vector<std::string> notes;
-  if (runs.reused() > 0) notes.push_back(absl::StrCat(runs.reused(), " reused"));
-  if (runs.failed() > 0) notes.push_back(absl::StrCat(runs.failed(), " failed"));
-  if (runs.cancelled() > 0) notes.push_back(absl::StrCat(runs.cancelled(), " cancelled"));
-  const std::string counts = absl::StrCat(runs.done(), "/", runs.total(), " runs");
-  return notes.empty() ? counts : absl::StrCat(counts, " (", absl::StrJoin(notes, ", "), ")");
+  if (counts.reused() > 0) notes.push_back(absl::StrCat(counts.reused(), " reused"));
+  if (counts.failed() > 0) notes.push_back(absl::StrCat(counts.failed(), " failed"));
+  if (counts.cancelled() > 0) notes.push_back(absl::StrCat(counts.cancelled(), " cancelled"));
+  const std::string share = absl::StrCat(counts.done(), "/", counts.total(), " ", noun);
+  return notes.empty() ? share : absl::StrCat(share, " (", absl::StrJoin(notes, ", "), ")");
+}
+
+std::string DescribeWork(const v1::Sweep& sweep) {
+  if (sweep.trainings().total() == 0) return DescribeCounts(sweep.runs());
+  const std::string trainings = DescribeCounts(sweep.trainings(), "models trained");
+  return sweep.runs().total() == 0 ? trainings : trainings + ", " + DescribeCounts(sweep.runs());
 }
 
 std::string DescribeDuration(absl::Duration duration) {
@@ -50,7 +56,8 @@ std::string DescribeModels(const v1::PlanReport& plan) {
   for (const v1::PlanReport::Model& model : plan.models()) {
     absl::StrAppend(&text, Printable(model.label()), ": ", model.dtype(), " on ",
                     model.device_kind(), model.revision().empty() ? "" : ", revision ",
-                    model.revision().substr(0, 12), ", fingerprint ",
+                    model.revision().substr(0, 12),
+                    model.fingerprint().empty() ? "" : ", fingerprint ",
                     model.fingerprint().substr(0, 12), "\n");
   }
   return text;

@@ -14,7 +14,10 @@ std::string StateName(v1::Sweep::State state);
 std::string StateName(v1::Run::State state);
 
 // "12/40 runs (3 reused, 1 failed)".
-std::string DescribeCounts(const v1::Sweep::Counts& runs);
+std::string DescribeCounts(const v1::Sweep::Counts& counts, std::string_view noun = "runs");
+
+// The counts of its trainings, if it has any, and of its runs once they are listed.
+std::string DescribeWork(const v1::Sweep& sweep);
 
 // "7s", "3m 05s", "2h 10m".
 std::string DescribeDuration(absl::Duration duration);

@@ -43,6 +43,7 @@ void DoseSummary::Add(const v1::Run& run) {
   if (run.state() != v1::Run::STATE_DONE) return;
   std::map<std::string, std::string> axes(run.axes().begin(), run.axes().end());
   axes.erase("seed");
+  axes.erase("train_seed");
   const auto [index, is_new] = group_indexes_.try_emplace(axes, groups_.size());
   if (is_new) groups_.push_back({std::move(axes)});
   Group& group = groups_[index->second];

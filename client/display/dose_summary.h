@@ -22,7 +22,7 @@ class DoseSummary {
   std::string Render() const;
 
  private:
-  // The runs that differ only in seed.
+  // The runs that differ only in the seeds of damage and training.
   struct Group {
     std::map<std::string, std::string> axes;
     int64_t runs = 0;

@@ -39,7 +39,8 @@ void ProgressDisplay::Erase() {
 
 std::string ProgressDisplay::Status(const v1::Sweep& sweep, absl::Time now) const {
   const int64_t total = sweep.runs().total();
-  std::string status = total == 0 ? "planning" : DescribeCounts(sweep.runs());
+  std::string status =
+      sweep.state() == v1::Sweep::STATE_PLANNING ? "planning" : DescribeWork(sweep);
   if (!sweep.activity().empty()) return absl::StrCat(status, ", ", Printable(sweep.activity()));
   if (now - last_worker_seen_ > kLongWithoutWorkers) return status + ", waiting for a worker";
   if (ended_ > ended_then_) {
@@ -70,8 +71,11 @@ void ProgressDisplay::Show(const v1::Sweep& sweep) {
 
   std::string line = Status(sweep, now);
   if (terminal_) {
-    line = absl::StrCat(Bar(ended, std::max<int64_t>(runs.total(), 1)), " ",
-                        DescribeDuration(now - start_), "  ", line);
+    const v1::Sweep::Counts& trainings = sweep.trainings();
+    line = absl::StrCat(runs.total() > 0
+                            ? Bar(ended, runs.total())
+                            : Bar(trainings.done(), std::max<int64_t>(trainings.total(), 1)),
+                        " ", DescribeDuration(now - start_), "  ", line);
     // With wrapping off, so that a narrow terminal keeps it to one line.
     if (line != shown_) std::cerr << absl::StrCat("\r\033[?7l", line, "\033[K\033[?7h");
     shown_ = line;

@@ -131,14 +131,58 @@ absl::Status CheckAxesMatchMethods(const v1::Grid& grid) {
   return absl::OkStatus();
 }
 
-absl::Status CheckGrid(const v1::Grid& grid, int models) {
+absl::Status CheckSeeds(const v1::Seeds& seeds, const std::string& path) {
+  if (seeds.has_count() == !seeds.values().empty()) {
+    return BadInput(path, ": give either values or a count");
+  }
+  return CheckDistinct(seeds.values(), path, FormatNumber);
+}
+
+absl::Status CheckModel(const v1::Model& model, const std::string& path) {
+  if (model.source().empty() == (model.architecture() == v1::Model::ARCHITECTURE_UNSPECIFIED)) {
+    return BadInput(path, ": give either a source, or an architecture to train");
+  }
+  if (!model.source().empty()) {
+    std::vector<const Field*> fields;
+    v1::Model::GetReflection()->ListFields(model, &fields);
+    if (fields.back()->number() <= v1::Model::kLabelFieldNumber) return absl::OkStatus();
+    return BadInput(FieldPath(path, *fields.back()), ": is for an architecture, not a source");
+  }
+  if (!model.has_train()) return BadInput(path, ".train: is required with an architecture");
+  for (int i = 0; const uint32_t width : model.widths()) {
+    if (width < 1 || width > kMaxFilterWidth || i >= kMaxFilterWidth) {
+      return BadInput(ElementPath(path + ".widths", i), ": give up to ", kMaxFilterWidth,
+                      " widths, each from 1 to ", kMaxFilterWidth);
+    }
+    ++i;
+  }
+  return model.train().has_seeds() ? CheckSeeds(model.train().seeds(), path + ".train.seeds")
+                                   : absl::OkStatus();
+}
+
+absl::Status CheckTrainingNoise(const v1::SweepSpec& spec, const v1::Method& method) {
+  const auto& erosions = method.erosions();
+  const auto noise = std::ranges::find_if(erosions, &v1::Erosion::has_training_noise);
+  if (noise == erosions.end()) return absl::OkStatus();
+  if (std::any_of(erosions.begin() + 1, erosions.end(),
+                  std::mem_fn(&v1::Erosion::has_training_noise))) {
+    return BadInput("training_noise can only come first, since the others follow training");
+  }
+  if (method.has_steps()) return BadInput("training_noise takes no `steps`; list sigmas instead");
+  for (const v1::Model& model : spec.model()) {
+    if (model.has_train()) continue;
+    return BadInput("training_noise is for models that erode trains, and ", ModelLabel(model),
+                    " is pretrained");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckGrid(const v1::Grid& grid, double models) {
   ERODE_RETURN_IF_ERROR(CheckAxesMatchMethods(grid));
   for (const auto& [name, axis] : DoseAxes(grid)) {
     ERODE_RETURN_IF_ERROR(CheckAxis(*axis, *v1::Grid::descriptor()->FindFieldByName(name)));
   }
-  if (grid.has_seeds() && grid.seeds().has_count() == !grid.seeds().values().empty()) {
-    return BadInput("grid.seeds: give either values or a count");
-  }
+  if (grid.has_seeds()) ERODE_RETURN_IF_ERROR(CheckSeeds(grid.seeds(), "grid.seeds"));
   // Only after this is it safe to list an axis.
   ERODE_RETURN_IF_ERROR(
       CheckRunCount(models * (1 + (CountRunsPerSubset(grid) * std::max(grid.layers_size(), 1)))));
@@ -147,7 +191,6 @@ absl::Status CheckGrid(const v1::Grid& grid, int models) {
     ERODE_RETURN_IF_ERROR(CheckDistinct(AxisValues(*axis), "grid." + name,
                                         [](double dose) { return FormatNumber(dose + 0.0); }));
   }
-  ERODE_RETURN_IF_ERROR(CheckDistinct(grid.seeds().values(), "grid.seeds", FormatNumber));
   ERODE_RETURN_IF_ERROR(CheckDistinct(grid.method(), "grid.method", MethodLabel));
   return CheckDistinct(grid.layers(), "grid.layers", [](const v1::LayerSubset& subset) {
     return absl::StrJoin(subset.selectors(), ",");
@@ -158,9 +201,11 @@ absl::Status CheckGrid(const v1::Grid& grid, int models) {
 absl::Status CheckEvaluationNames(const std::vector<std::string>& names) {
   for (int i = 0; i < std::ssize(names); ++i) {
     const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
-    if (names[i] == "damage" || names[i].size() > 64 || !std::ranges::all_of(names[i], allowed)) {
-      return BadInput(ElementPath("evaluate", i), ".name: ", Quoted(names[i]),
-                      " must be up to 64 letters, digits, _ or -, and not \"damage\"");
+    if (names[i] == "damage" || names[i] == "training" || names[i].size() > 64 ||
+        !std::ranges::all_of(names[i], allowed)) {
+      return BadInput(
+          ElementPath("evaluate", i), ".name: ", Quoted(names[i]),
+          " must be up to 64 letters, digits, _ or -, and not \"damage\" or \"training\"");
     }
   }
   return CheckDistinct(names, "evaluate", std::identity());
@@ -170,9 +215,18 @@ absl::Status CheckEvaluationNames(const std::vector<std::string>& names) {
 
 absl::Status CheckSpec(v1::SweepSpec spec) {
   ERODE_RETURN_IF_ERROR(VisitMessages(spec, CheckFields));
+  double models = 0;
+  for (int i = 0; i < spec.model_size(); ++i) {
+    ERODE_RETURN_IF_ERROR(CheckModel(spec.model(i), ElementPath("model", i)));
+    models += static_cast<double>(CountSeeds(spec.model(i).train().seeds()));
+  }
+  for (int i = 0; i < spec.grid().method_size(); ++i) {
+    ERODE_RETURN_IF_ERROR(
+        At(ElementPath("grid.method", i), CheckTrainingNoise(spec, spec.grid().method(i))));
+  }
   ERODE_RETURN_IF_ERROR(CheckDistinct(spec.model(), "model", ModelLabel));
   ERODE_RETURN_IF_ERROR(CheckEvaluationNames(EvaluationNames(spec)));
-  return spec.has_grid() ? CheckGrid(spec.grid(), spec.model_size()) : absl::OkStatus();
+  return spec.has_grid() ? CheckGrid(spec.grid(), models) : CheckRunCount(models);
 }
 
 absl::Status CheckRunCount(double runs) {

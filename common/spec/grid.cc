@@ -108,17 +108,20 @@ bool IsRandom(const v1::Method& method) {
   });
 }
 
-std::vector<uint32_t> SeedsOf(const v1::Grid& grid) {
-  const auto& given = grid.seeds().values();
-  if (!given.empty()) return {given.begin(), given.end()};
-  std::vector<uint32_t> seeds(std::max(grid.seeds().count(), 1U));
-  std::iota(seeds.begin(), seeds.end(), 0);
-  return seeds;
+std::vector<uint32_t> SeedsOf(const v1::Seeds& seeds) {
+  if (!seeds.values().empty()) return {seeds.values().begin(), seeds.values().end()};
+  std::vector<uint32_t> counted(CountSeeds(seeds));
+  std::iota(counted.begin(), counted.end(), 0);
+  return counted;
+}
+
+int64_t CountSeeds(const v1::Seeds& seeds) {
+  return std::max<int64_t>({1, seeds.count(), seeds.values_size()});
 }
 
 double CountRunsPerSubset(const v1::Grid& grid) {
   const auto axes = DoseAxes(grid);
-  const auto seeds = std::max<int64_t>({1, grid.seeds().count(), grid.seeds().values_size()});
+  const int64_t seeds = CountSeeds(grid.seeds());
   double total = 0;
   for (const v1::Method& method : grid.method()) {
     double runs = (IsRandom(method) ? seeds : 1) * std::max(method.steps(), 1U);
@@ -137,6 +140,15 @@ std::string MethodLabel(const v1::Method& method) {
       [](std::string* text, const v1::Erosion& erosion) { text->append(ErosionLabel(erosion)); });
   if (method.has_steps()) absl::StrAppend(&label, " in ", Count(method.steps(), "step"));
   return label;
+}
+
+std::string ModelLabel(const v1::Model& model) {
+  if (!model.label().empty()) return model.label();
+  return model.source().empty() ? ArchitectureName(model) : model.source();
+}
+
+std::string ArchitectureName(const v1::Model& model) {
+  return Spelling(*v1::Model::Architecture_descriptor()->FindValueByNumber(model.architecture()));
 }
 
 std::vector<std::string> EvaluationNames(const v1::SweepSpec& spec) {

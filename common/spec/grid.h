@@ -38,7 +38,9 @@ std::vector<DosePoint> DosesOf(const v1::Method& method, const v1::Grid& grid);
 // Whether the method's runs have a seed.
 bool IsRandom(const v1::Method& method);
 
-std::vector<uint32_t> SeedsOf(const v1::Grid& grid);
+// Just 0, if none is given.
+std::vector<uint32_t> SeedsOf(const v1::Seeds& seeds);
+int64_t CountSeeds(const v1::Seeds& seeds);
 
 // The damaged runs for one model and one layer subset, found without listing them. A double,
 // since a careless grid overflows any integer.
@@ -47,9 +49,10 @@ double CountRunsPerSubset(const v1::Grid& grid);
 // "none", "synapse_pruning+gaussian_noise", "gaussian_noise(mean=0.01) in 5 steps".
 std::string MethodLabel(const v1::Method& method);
 
-inline const std::string& ModelLabel(const v1::Model& model) {
-  return model.label().empty() ? model.source() : model.label();
-}
+std::string ModelLabel(const v1::Model& model);
+
+// "text_cnn".
+std::string ArchitectureName(const v1::Model& model);
 
 // The name in results of each of the spec's evaluations.
 std::vector<std::string> EvaluationNames(const v1::SweepSpec& spec);

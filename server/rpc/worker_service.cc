@@ -3,6 +3,7 @@
 #include "server/rpc/services.h"
 #include "server/store/outcome_recorder.h"
 #include "server/store/plan_recorder.h"
+#include "server/store/saved_states.h"
 
 namespace erode {
 namespace {
@@ -76,6 +77,12 @@ class WorkerService final : public v1::WorkerService::Service {
       coordinator_.progress.Notify();
       return absl::OkStatus();
     });
+  }
+
+  grpc::Status SaveState(grpc::ServerContext* /*context*/, const v1::SaveStateRequest* request,
+                         v1::SaveStateResponse* /*response*/) override {
+    return coordinator_.Serve("SaveState",
+                              [&] { return erode::SaveState(coordinator_.database, *request); });
   }
 
   grpc::Status ReportFailure(grpc::ServerContext* /*context*/,

@@ -1,5 +1,7 @@
 #include "server/store/blob_store.h"
 
+#include <set>
+
 #include "common/rpc/blobs.h"
 #include "common/sha256.h"
 #include "common/status.h"
@@ -98,20 +100,27 @@ absl::Status BlobStore::DeleteAbandoned() {
                  {});
 }
 
+absl::StatusOr<std::vector<int64_t>> HoldBlobs(Transaction& transaction,
+                                               const std::vector<std::string>& digests) {
+  std::set<std::string> missing(digests.begin(), digests.end());
+  std::vector<int64_t> ids;
+  if (digests.empty()) return ids;
+  for (const auto& [id, digest] : transaction.query<int64_t, std::string>(
+           "SELECT id, digest FROM blobs WHERE digest = ANY($1) FOR KEY SHARE",
+           pqxx::params{transaction, digests})) {
+    ids.push_back(id);
+    missing.erase(digest);
+  }
+  if (missing.empty()) return ids;
+  return absl::FailedPreconditionError(
+      absl::StrCat("blob ", Quoted(*missing.begin()), " has not been uploaded"));
+}
+
 absl::Status AttachBlobs(Transaction& transaction, int64_t sweep_id,
                          const std::vector<std::string>& digests) {
-  const auto missing = QueryColumn<std::string>(
-      transaction,
-      "SELECT unnest($1::text[]) EXCEPT SELECT digest FROM blobs WHERE digest = ANY($1)",
-      {transaction, digests});
-  if (!missing.empty()) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("blob ", Quoted(missing.front()), " has not been uploaded"));
-  }
-  transaction.exec(
-      "INSERT INTO sweep_blobs SELECT $1, id FROM blobs WHERE digest = ANY($2)"
-      " ON CONFLICT DO NOTHING",
-      pqxx::params{transaction, sweep_id, digests});
+  ERODE_ASSIGN_OR_RETURN(const std::vector<int64_t> ids, HoldBlobs(transaction, digests));
+  transaction.exec("INSERT INTO sweep_blobs SELECT $1, unnest($2::bigint[]) ON CONFLICT DO NOTHING",
+                   pqxx::params{sweep_id, ids});
   return absl::OkStatus();
 }
 

@@ -36,6 +36,11 @@ class BlobStore {
   Database& database_;
 };
 
+// The ids of these blobs, which cannot be deleted until the transaction ends. Fails if one is not
+// stored.
+absl::StatusOr<std::vector<int64_t>> HoldBlobs(Transaction& transaction,
+                                               const std::vector<std::string>& digests);
+
 // Records that a sweep needs these blobs. Fails if one is not stored.
 absl::Status AttachBlobs(Transaction& transaction, int64_t sweep_id,
                          const std::vector<std::string>& digests);

@@ -4,6 +4,7 @@
 
 #include "common/status.h"
 #include "common/text.h"
+#include "server/store/saved_states.h"
 #include "server/store/sql.h"
 
 namespace erode {
@@ -32,9 +33,10 @@ std::optional<Head> LockHead(Transaction& transaction, const v1::ClaimRequest& w
 // Leases `head` and those of the next `size` - 1 ready tasks that are in its group.
 void LeaseShard(Transaction& transaction, const Head& head, int size, v1::Lease& lease) {
   const pqxx::params parameters{lease.id(), head.id, head.sweep_id, size};
-  for (const auto& [id, kind, payload, wanted] :
-       transaction.query<int64_t, std::string_view, pqxx::bytes, std::vector<int>>(
-           R"(WITH next AS (
+  for (const auto& [id, kind, payload, wanted, saved_state] :
+       transaction
+           .query<int64_t, std::string_view, pqxx::bytes, std::vector<int>, std::string_view>(
+               R"(WITH next AS (
                 SELECT id, group_key, expiries, kind FROM tasks
                 WHERE state = 'ready' AND sweep_id = $3 AND id >= $2
                 ORDER BY sweep_id, id LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED),
@@ -46,9 +48,11 @@ void LeaseShard(Transaction& transaction, const Head& head, int size, v1::Lease&
                 RETURNING id, kind, payload, cardinality(result_keys) AS slots)
               SELECT id, kind, payload, ARRAY(
                 SELECT generate_series(0, slots - 1)
-                EXCEPT SELECT position FROM task_results WHERE task_id = id ORDER BY 1)
+                EXCEPT SELECT position FROM task_results WHERE task_id = id ORDER BY 1),
+                coalesce((SELECT digest FROM saved_states JOIN blobs b ON b.id = blob_id
+                          WHERE task_id = leased.id), '')
               FROM leased ORDER BY id)",
-           parameters)) {
+               parameters)) {
     v1::Task& task = *lease.add_tasks();
     task.set_id(id);
     for (const auto known : {v1::TASK_KIND_PLAN, v1::TASK_KIND_TRAIN, v1::TASK_KIND_RUN}) {
@@ -56,9 +60,11 @@ void LeaseShard(Transaction& transaction, const Head& head, int size, v1::Lease&
     }
     task.set_payload(AsText(payload));
     task.mutable_wanted_results()->Assign(wanted.begin(), wanted.end());
+    task.set_saved_state(saved_state);
   }
 }
 
+// Ends what depends on a task that has failed.
 void FailDependents(Transaction& transaction, int64_t failed_id) {
   transaction.exec(R"(
     WITH RECURSIVE doomed (id) AS (
@@ -68,6 +74,7 @@ void FailDependents(Transaction& transaction, int64_t failed_id) {
                      error = format('it needs task %s, which failed', $1::bigint)
     WHERE id IN (SELECT id FROM doomed) AND state = 'blocked')",
                    pqxx::params{failed_id});
+  DropStatesOfEndedTasks(transaction);
 }
 
 }  // namespace
@@ -75,7 +82,8 @@ void FailDependents(Transaction& transaction, int64_t failed_id) {
 int LeaseQueue::ShardSize(Transaction& transaction, int64_t sweep_id) const {
   const auto [seconds, workers] = transaction
                                       .exec(R"(SELECT (SELECT avg(seconds) FROM (
-                             SELECT seconds FROM tasks WHERE sweep_id = $1 AND seconds IS NOT NULL
+                             SELECT seconds FROM tasks
+                             WHERE sweep_id = $1 AND seconds IS NOT NULL AND kind = 'run'
                              ORDER BY sweep_id DESC, id DESC LIMIT 16) recent),
                           (SELECT count(*) FROM leases WHERE sweep_id = $1))",
                                             pqxx::params{sweep_id})
@@ -111,10 +119,13 @@ absl::StatusOr<std::optional<v1::Lease>> LeaseQueue::Claim(const v1::ClaimReques
         {head->sweep_id, Printable(worker.worker()), lease.duration_ms()}));
     LeaseShard(transaction, *head, head->alone ? 1 : ShardSize(transaction, head->sweep_id), lease);
     if (lease.tasks(0).kind() == v1::TASK_KIND_PLAN) {
-      ERODE_RETURN_IF_ERROR(
-          MergeStored(transaction.query_value<pqxx::bytes>("SELECT spec FROM sweeps WHERE id = $1",
-                                                           {head->sweep_id}),
-                      *lease.mutable_spec()));
+      const auto [spec, dry_run] =
+          transaction
+              .exec("SELECT spec, dry_run FROM sweeps WHERE id = $1", pqxx::params{head->sweep_id})
+              .one_row()
+              .as<pqxx::bytes, bool>();
+      ERODE_RETURN_IF_ERROR(MergeStored(spec, *lease.mutable_spec()));
+      lease.set_dry_run(dry_run);
     }
     return lease;
   });

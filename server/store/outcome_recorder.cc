@@ -6,6 +6,8 @@
 
 #include "common/status.h"
 #include "common/text.h"
+#include "server/store/blob_store.h"
+#include "server/store/saved_states.h"
 #include "server/store/sql.h"
 
 namespace erode {
@@ -23,13 +25,14 @@ struct NewResult {
 void CopyResults(Transaction& transaction, const std::vector<NewResult>& results) {
   const std::vector<int64_t> ids = ReserveIds(transaction, "results", results.size());
   auto rows = pqxx::stream_to::table(transaction, {"results"},
-                                     {"id", "owner", "key", "undefined_reason", "tables"});
+                                     {"id", "owner", "key", "undefined_reason", "tables", "blob"});
   for (size_t i = 0; i < results.size(); ++i) {
     v1::Result tables;
     *tables.mutable_tables() = results[i].result->tables();
-    rows.write_values(ids[i], results[i].owner, results[i].key,
-                      Printable(results[i].result->undefined_reason()),
-                      Bytea(tables.SerializeAsString()));
+    const std::string& blob = results[i].result->blob();
+    rows.write_values(
+        ids[i], results[i].owner, results[i].key, Printable(results[i].result->undefined_reason()),
+        Bytea(tables.SerializeAsString()), blob.empty() ? std::nullopt : std::optional(blob));
   }
   rows.complete();
 
@@ -66,15 +69,21 @@ absl::StatusOr<Recorded> RecordOutcomes(Database& database,
   }
   return database.Transact([&](Transaction& transaction) -> absl::StatusOr<Recorded> {
     // The row locks that this takes decide which of two outcomes of a task wins.
-    const std::vector<int64_t> finished = QueryColumn<int64_t>(
-        transaction,
-        R"(UPDATE tasks t SET state = 'done', lease_id = NULL, error = NULL, ended_at = now(),
+    std::vector<int64_t> finished;
+    Recorded recorded;
+    for (const auto& [id, is_run] : transaction.query<int64_t, bool>(
+             R"(UPDATE tasks t SET state = 'done', lease_id = NULL, error = NULL, ended_at = now(),
                               seconds = outcome.seconds
            FROM unnest($1::bigint[], $2::float8[]) AS outcome (id, seconds)
            WHERE t.id = outcome.id AND kind <> 'plan' AND state IN ('ready', 'leased')
-           RETURNING t.id)",
-        {ids, seconds});
+           RETURNING t.id, kind = 'run')",
+             pqxx::params{ids, seconds})) {
+      finished.push_back(id);
+      if (is_run) recorded.seconds.push_back(outcomes[id]->seconds());
+    }
+    if (finished.size() > recorded.seconds.size()) DropStatesOfEndedTasks(transaction);
     std::vector<NewResult> results;
+    std::vector<std::string> blobs;
     for (const auto& [id, position, owner, key] :
          transaction.query<int64_t, int, std::string, std::string>(
              R"(SELECT t.id, slot.number - 1, s.owner, slot.key
@@ -86,10 +95,11 @@ absl::StatusOr<Recorded> RecordOutcomes(Database& database,
       const auto& given = outcomes[id]->results();
       if (!given.contains(position)) return BadInput("task ", id, " lacks result ", position);
       results.push_back({id, position, owner, key, &given.at(position)});
+      if (!given.at(position).blob().empty()) blobs.push_back(given.at(position).blob());
     }
+    ERODE_RETURN_IF_ERROR(HoldBlobs(transaction, blobs).status());
     CopyResults(transaction, results);
-    Recorded recorded{.unblocked = UnblockDependents(transaction, finished)};
-    for (const int64_t id : finished) recorded.seconds.push_back(outcomes[id]->seconds());
+    recorded.unblocked = UnblockDependents(transaction, finished);
     return recorded;
   });
 }

@@ -11,7 +11,7 @@
 namespace erode {
 
 struct Recorded {
-  // How long each of the tasks took that this call finished.
+  // How long each of the runs took that this call finished.
   std::vector<double> seconds;
   // Tasks that became ready.
   int64_t unblocked = 0;

@@ -72,7 +72,7 @@ void CopyTasks(Transaction& transaction, const Target& target, const v1::Plan& p
         PrerequisitesOf(task), [&](int earlier) { return !IsReused(plan.tasks(earlier), known); });
     std::string_view state = waiting_for > 0 ? "blocked" : "ready";
     if (reused) state = "done";
-    if (target.dry_run) state = "skipped";
+    if (target.dry_run) state = task.kind() == v1::TASK_KIND_PLAN ? "ready" : "skipped";
 
     auto axes = nlohmann::json::object();
     for (const auto& [name, value] : task.axes()) axes[name] = value;
@@ -138,8 +138,9 @@ absl::StatusOr<int64_t> RecordPlan(Database& database, int64_t task_id, const v1
     CopyLinks(transaction, plan, ids, known);
     UnblockDependents(transaction, {task_id});
     if (target.dry_run) return 0;
-    return std::ranges::count_if(plan.tasks(),
-                                 [&](const auto& task) { return IsReused(task, known); });
+    return std::ranges::count_if(plan.tasks(), [&](const auto& task) {
+      return task.kind() == v1::TASK_KIND_RUN && IsReused(task, known);
+    });
   });
 }
 

@@ -22,23 +22,26 @@ v1::Run::State StateOf(std::string_view state) {
   return state == "skipped" ? v1::Run::STATE_SKIPPED : v1::Run::STATE_WAITING;
 }
 
-// Adds their results to the runs that are done.
+// Adds their results to the runs that are done, or would be reused in a dry run.
 absl::Status ReadResults(Transaction& transaction, bool include_tables, Runs& runs) {
   absl::flat_hash_map<int64_t, v1::Run*> by_id;
   std::vector<int64_t> ids;
   for (v1::Run& run : runs) {
-    if (run.state() == v1::Run::STATE_DONE) by_id[ids.emplace_back(run.id())] = &run;
+    if (run.state() == v1::Run::STATE_DONE || run.reused())
+      by_id[ids.emplace_back(run.id())] = &run;
   }
-  for (const auto& [id, evaluation, reason, tables] :
-       transaction.query<int64_t, std::string_view, std::string_view, pqxx::bytes>(
-           R"(SELECT t.id, t.evaluations[position + 1], undefined_reason,
+  for (const auto& [id, evaluation, reason, blob, tables] :
+       transaction
+           .query<int64_t, std::string_view, std::string_view, std::string_view, pqxx::bytes>(
+               R"(SELECT t.id, t.evaluations[position + 1], undefined_reason, coalesce(blob, ''),
                      CASE WHEN $2 THEN tables ELSE '' END
               FROM task_results JOIN tasks t ON t.id = task_id JOIN results r ON r.id = result_id
               WHERE task_id = ANY($1) ORDER BY task_id, position)",
-           pqxx::params{ids, include_tables})) {
+               pqxx::params{ids, include_tables})) {
     v1::Result& result = *by_id[id]->add_results();
     result.set_evaluation(evaluation);
     result.set_undefined_reason(reason);
+    result.set_blob(blob);
     ERODE_RETURN_IF_ERROR(MergeStored(tables, result));
   }
   for (const auto& [id, position, scope, name, value, direction, floor, headline] :

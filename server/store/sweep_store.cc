@@ -7,46 +7,63 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "server/store/blob_store.h"
+#include "server/store/saved_states.h"
 #include "server/store/sql.h"
 
 namespace erode {
 namespace {
 
+// A row for each kind of task, with its counts and what is true of the whole sweep.
 constexpr std::string_view kSummary = R"(
-  SELECT s.name, s.cancelled_at IS NOT NULL AS was_cancelled, t.*, l.*,
+  SELECT s.name, s.cancelled_at IS NOT NULL AS was_cancelled, t.*, l.*, counts.*,
          (extract(epoch FROM s.created_at) * 1e6)::bigint AS created_us
   FROM sweeps s,
-  LATERAL (SELECT count(*) FILTER (WHERE kind = 'run') AS total,
-                  count(*) FILTER (WHERE kind = 'run' AND state = 'leased') AS running,
-                  count(*) FILTER (WHERE kind = 'run' AND state = 'done') AS done,
-                  count(*) FILTER (WHERE kind = 'run' AND reused) AS reused,
-                  count(*) FILTER (WHERE kind = 'run' AND state = 'failed') AS failed,
-                  count(*) FILTER (WHERE kind = 'run' AND state = 'cancelled') AS cancelled,
+  LATERAL (SELECT bool_or(kind <> 'plan') AS planned,
                   bool_or(state IN ('blocked', 'ready', 'leased')) AS unfinished,
                   bool_or(state = 'failed') AS any_failed,
                   bool_or(kind = 'plan' AND bad_input) AS rejected,
-                  min(error) FILTER (WHERE kind <> 'run') AS error,
+                  (array_agg(error ORDER BY state <> 'failed', id)
+                    FILTER (WHERE kind <> 'run' AND error IS NOT NULL))[1] AS error,
                   (extract(epoch FROM max(ended_at)) * 1e6)::bigint AS ended_us
            FROM tasks WHERE sweep_id = s.id) t,
   LATERAL (SELECT count(*) AS workers, max(activity) AS activity
-           FROM leases WHERE sweep_id = s.id AND unfinished) l
+           FROM leases WHERE sweep_id = s.id AND unfinished) l,
+  LATERAL (SELECT kind, count(*) AS total, count(*) FILTER (WHERE reused) AS reused,
+                  count(*) FILTER (WHERE state = 'leased') AS running,
+                  count(*) FILTER (WHERE state = 'done') AS done,
+                  count(*) FILTER (WHERE state = 'failed') AS failed,
+                  count(*) FILTER (WHERE state = 'cancelled') AS cancelled
+           FROM tasks WHERE sweep_id = s.id GROUP BY kind) counts
   WHERE s.id = $1)";
 
 v1::Sweep::State StateOf(const pqxx::row& summary) {
   if (summary["unfinished"].as<bool>()) {
-    return summary["total"].as<int64_t>() == 0 ? v1::Sweep::STATE_PLANNING
-                                               : v1::Sweep::STATE_RUNNING;
+    return summary["planned"].as<bool>() ? v1::Sweep::STATE_RUNNING : v1::Sweep::STATE_PLANNING;
   }
   if (summary["was_cancelled"].as<bool>()) return v1::Sweep::STATE_CANCELLED;
   if (summary["rejected"].as<bool>()) return v1::Sweep::STATE_REJECTED;
   return summary["any_failed"].as<bool>() ? v1::Sweep::STATE_FAILED : v1::Sweep::STATE_SUCCEEDED;
 }
 
+v1::Sweep::Counts CountsOf(const pqxx::result& summary, v1::TaskKind kind) {
+  v1::Sweep::Counts counts;
+  for (const auto& row : summary) {
+    if (row["kind"].view() != KindName(kind)) continue;
+    counts.set_total(row["total"].as<int64_t>());
+    counts.set_running(row["running"].as<int64_t>());
+    counts.set_done(row["done"].as<int64_t>());
+    counts.set_reused(row["reused"].as<int64_t>());
+    counts.set_failed(row["failed"].as<int64_t>());
+    counts.set_cancelled(row["cancelled"].as<int64_t>());
+  }
+  return counts;
+}
+
 absl::StatusOr<v1::Sweep> SummarizeIn(Transaction& transaction, int64_t id) {
   using google::protobuf::util::TimeUtil;
   const pqxx::result rows = transaction.exec(kSummary, pqxx::params{id});
   if (rows.empty()) return NoSuch("sweep", id);
-  const pqxx::row row = rows.one_row();
+  const pqxx::row row(rows.front());
   v1::Sweep sweep;
   sweep.set_id(id);
   sweep.set_name(row["name"].view());
@@ -58,13 +75,8 @@ absl::StatusOr<v1::Sweep> SummarizeIn(Transaction& transaction, int64_t id) {
   if (!row["unfinished"].as<bool>()) {
     *sweep.mutable_end_time() = TimeUtil::MicrosecondsToTimestamp(row["ended_us"].as<int64_t>());
   }
-  v1::Sweep::Counts& runs = *sweep.mutable_runs();
-  runs.set_total(row["total"].as<int64_t>());
-  runs.set_running(row["running"].as<int64_t>());
-  runs.set_done(row["done"].as<int64_t>());
-  runs.set_reused(row["reused"].as<int64_t>());
-  runs.set_failed(row["failed"].as<int64_t>());
-  runs.set_cancelled(row["cancelled"].as<int64_t>());
+  *sweep.mutable_runs() = CountsOf(rows, v1::TASK_KIND_RUN);
+  *sweep.mutable_trainings() = CountsOf(rows, v1::TASK_KIND_TRAIN);
   for (const auto& [run_id, message] : transaction.query<int64_t, std::string>(
            "SELECT id, error FROM tasks WHERE sweep_id = $1 AND error IS NOT NULL AND kind = 'run'"
            " ORDER BY id LIMIT 10",
@@ -165,6 +177,7 @@ absl::StatusOr<v1::Sweep> SweepStore::Cancel(int64_t id) {
         WHERE sweep_id = $1 AND state IN ('blocked', 'ready', 'leased') RETURNING 1)
       UPDATE sweeps SET cancelled_at = now() WHERE id = $1 AND EXISTS (SELECT FROM stopped))",
                      pqxx::params{id});
+    DropStatesOfEndedTasks(transaction);
     return SummarizeIn(transaction, id);
   });
 }

@@ -7,7 +7,7 @@ import statistics
 import pytest
 from harness import STORY, wait_for
 
-COLUMNS = "run model method sigma fraction layers seed step phase evaluation scope metric value"
+COLUMNS = "run model method sigma fraction layers seed step train_seed phase evaluation scope metric value"
 
 
 def test_run_prints_the_mean_and_deviation_by_dose_and_a_plot(service, spec):
@@ -21,7 +21,7 @@ def test_run_prints_the_mean_and_deviation_by_dose_and_a_plot(service, spec):
     assert float(deviation) == pytest.approx(statistics.stdev(values), rel=0.05)
     assert "perplexity by sigma" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
-    assert list(results.metrics[0])[:13] == COLUMNS.split()
+    assert list(results.metrics[0])[:14] == COLUMNS.split()
     assert (output / "metrics.csv").read_text() == (results.folder / "metrics.csv").read_text()
 
 

@@ -63,7 +63,7 @@ TEST(Spec, OverridesReplaceAndAdd) {
       ReadSpec(kSpec, "s.yaml", {"grid.seeds.count=2", "evaluate.0.battery.items=a=b.csv"})
           .value()
           .spec;
-  EXPECT_THAT(SeedsOf(spec.grid()), ElementsAre(0, 1));
+  EXPECT_THAT(SeedsOf(spec.grid().seeds()), ElementsAre(0, 1));
   EXPECT_EQ(spec.evaluate(0).battery().items().path(), "a=b.csv");
   EXPECT_THAT(ReadSpec(kSpec, "s.yaml", {"grid.sigma"}), IsRefused("expected KEY=VALUE"));
   EXPECT_THAT(ReadSpec(kSpec, "s.yaml", {"evaluate.5.name=x"}), IsRefused("has no entry 5"));

@@ -40,14 +40,26 @@ arrow::Result<nlohmann::json> JsonOf(const arrow::Array& array, int64_t index) {
   }
   const std::string text = scalar->ToString();
   if (arrow::is_integer(scalar->type->id())) return nlohmann::json(text);
+  if (scalar->type->id() == arrow::Type::BOOL) return nlohmann::json(text == "true");
   if (arrow::is_floating(scalar->type->id()))
     return nlohmann::json(std::strtod(text.c_str(), nullptr));
   return nlohmann::json::object({{scalar->type->name(), text}});
 }
 
+arrow::Result<Cell> CellOf(const arrow::Array& array, int64_t index) {
+  if (array.type_id() == arrow::Type::STRING && array.IsValid(index)) {
+    return Cell{Cell::Kind::kText, static_cast<const arrow::StringArray&>(array).GetString(index)};
+  }
+  ARROW_ASSIGN_OR_RAISE(const nlohmann::json value, JsonOf(array, index));
+  if (value.is_null()) return Cell();
+  if (value.is_string()) return Cell{Cell::Kind::kText, value.get<std::string>()};
+  return Cell{Cell::Kind::kJson,
+              value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)};
+}
+
 // Spreadsheets number rows from 1, header included; hence `first_row`.
 arrow::Result<InputTable> Convert(const arrow::Table& source, const std::string& name,
-                                  int first_row) {
+                                  int64_t first_row) {
   InputTable table{source.ColumnNames(), std::vector<InputTable::Row>(source.num_rows())};
   for (std::set<std::string> seen; const std::string& column : table.columns) {
     if (column.empty() || seen.insert(column).second) continue;
@@ -57,13 +69,7 @@ arrow::Result<InputTable> Convert(const arrow::Table& source, const std::string&
     auto row = table.rows.begin();
     for (const auto& chunk : column->chunks()) {
       for (int64_t i = 0; i < chunk->length(); ++i) {
-        ARROW_ASSIGN_OR_RAISE(const nlohmann::json value, JsonOf(*chunk, i));
-        Cell& cell = row++->cells.emplace_back();
-        if (value.is_null()) continue;
-        cell = value.is_string()
-                   ? Cell{Cell::Kind::kText, value.get<std::string>()}
-                   : Cell{Cell::Kind::kJson,
-                          value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)};
+        ARROW_ASSIGN_OR_RAISE(row++->cells.emplace_back(), CellOf(*chunk, i));
       }
     }
   }
@@ -79,7 +85,24 @@ std::shared_ptr<arrow::io::BufferReader> Open(std::string_view bytes) {
   return std::make_shared<arrow::io::BufferReader>(std::make_shared<arrow::Buffer>(bytes));
 }
 
-arrow::Result<InputTable> ReadDelimited(std::string_view text, const std::string& name) {
+// Whether each cell that starts with a quote ends with the one that closes it.
+bool QuotesEncloseCells(std::string_view text) {
+  const auto is_edge = [&](size_t at) {
+    return at >= text.size() || text[at] == '\t' || text[at] == '\n';
+  };
+  for (size_t at = 0; (at = text.find('"', at)) != std::string_view::npos; ++at) {
+    if (at > 0 && !is_edge(at - 1)) continue;
+    // Two quotes in a row stand for one.
+    for (at = text.find('"', at + 1);
+         at != std::string_view::npos && text.substr(at, 2) == "\"\"";) {
+      at = text.find('"', at + 2);
+    }
+    if (at == std::string_view::npos || !is_edge(at + 1)) return false;
+  }
+  return true;
+}
+
+arrow::Result<Table> ReadDelimited(std::string_view text, std::vector<std::string> columns) {
   const size_t start = std::min(text.find_first_not_of('\n'), text.size());
   const std::string_view header = text.substr(start, text.find('\n', start) - start);
   auto read = arrow::csv::ReadOptions::Defaults();
@@ -89,40 +112,57 @@ arrow::Result<InputTable> ReadDelimited(std::string_view text, const std::string
   parse.newlines_in_values = true;
   parse.delimiter =
       std::ranges::max({',', ';', '\t'}, {}, [&](char c) { return std::ranges::count(header, c); });
+  parse.quoting = parse.delimiter != '\t' || QuotesEncloseCells(text);
   auto convert = arrow::csv::ConvertOptions::Defaults();
   const auto context = arrow::io::default_io_context();
-  // Arrow takes column types by name, so a first look has to find the names.
-  ARROW_ASSIGN_OR_RAISE(const auto look, arrow::csv::StreamingReader::Make(context, Open(text),
-                                                                           read, parse, convert));
-  for (const auto& field : look->schema()->fields())
-    convert.column_types[field->name()] = arrow::utf8();
+  read.column_names = columns;
+  if (columns.empty()) {
+    // Arrow takes column types by name, so a first look has to find the names.
+    ARROW_ASSIGN_OR_RAISE(const auto look, arrow::csv::StreamingReader::Make(context, Open(text),
+                                                                             read, parse, convert));
+    columns = look->schema()->field_names();
+  }
+  for (const std::string& column : columns) convert.column_types[column] = arrow::utf8();
   ARROW_ASSIGN_OR_RAISE(const auto reader,
                         arrow::csv::TableReader::Make(context, Open(text), read, parse, convert));
-  ARROW_ASSIGN_OR_RAISE(const Table table, reader->Read());
-  return Convert(*table, name, 2);
+  return reader->Read();
 }
 
-arrow::Result<InputTable> ReadParquet(std::string_view bytes, const std::string& name) {
+arrow::Result<Table> ReadParquet(std::string_view bytes) {
   ARROW_ASSIGN_OR_RAISE(const auto reader,
                         parquet::arrow::OpenFile(Open(bytes), arrow::default_memory_pool()));
-  ARROW_ASSIGN_OR_RAISE(const Table table, reader->ReadTable());
+  ARROW_ASSIGN_OR_RAISE(Table table, reader->ReadTable());
   ARROW_RETURN_NOT_OK(table->ValidateFull());
-  return Convert(*table, name, 1);
+  return table;
 }
 
-absl::StatusOr<InputTable> FromArrow(arrow::Result<InputTable> table, const std::string& name) {
-  if (table.ok()) return *std::move(table);
-  return BadInput(name, ": ", table.status().message().substr(0, 300));
+template <typename T>
+absl::StatusOr<T> FromArrow(arrow::Result<T> result, const std::string& name) {
+  if (result.ok()) return *std::move(result);
+  return BadInput(name, ": ", result.status().message().substr(0, 300));
+}
+
+absl::Status Scan(arrow::Result<Table> read, const std::string& name, int first_row,
+                  VisitRows visit) {
+  ERODE_ASSIGN_OR_RETURN(const Table table, FromArrow(std::move(read), name));
+  for (int64_t done = 0; done == 0 || done < table->num_rows(); done += kRowsPerPiece) {
+    const Table rows = table->Slice(done, kRowsPerPiece);
+    ERODE_ASSIGN_OR_RETURN(InputTable piece,
+                           FromArrow(Convert(*rows, name, first_row + done), name));
+    ERODE_RETURN_IF_ERROR(visit(std::move(piece)));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<InputTable> ParseDelimited(std::string_view text, const std::string& name) {
-  return FromArrow(ReadDelimited(text, name), name);
+absl::Status ScanDelimited(std::string_view text, const std::string& name,
+                           const std::vector<std::string>& columns, VisitRows visit) {
+  return Scan(ReadDelimited(text, columns), name, columns.empty() ? 2 : 1, visit);
 }
 
-absl::StatusOr<InputTable> ParseParquet(std::string_view bytes, const std::string& name) {
-  return FromArrow(ReadParquet(bytes, name), name);
+absl::Status ScanParquet(std::string_view bytes, const std::string& name, VisitRows visit) {
+  return Scan(ReadParquet(bytes), name, 1, visit);
 }
 
 }  // namespace erode

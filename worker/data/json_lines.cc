@@ -42,7 +42,7 @@ absl::StatusOr<Json> ParseObject(std::string_view line) {
 
 }  // namespace
 
-absl::StatusOr<InputTable> ParseJsonLines(std::string_view text, const std::string& name) {
+absl::Status ScanJsonLines(std::string_view text, const std::string& name, VisitRows visit) {
   InputTable table;
   absl::flat_hash_map<std::string, size_t> columns;
   for (int number = 0; const std::string_view line : absl::StrSplit(text, '\n')) {
@@ -58,8 +58,11 @@ absl::StatusOr<InputTable> ParseJsonLines(std::string_view text, const std::stri
       row.cells[column->second] = CellOf(value);
     }
     table.rows.push_back(std::move(row));
+    if (table.rows.size() == kRowsPerPiece) {
+      ERODE_RETURN_IF_ERROR(visit({table.columns, std::exchange(table.rows, {})}));
+    }
   }
-  return table;
+  return visit(std::move(table));
 }
 
 }  // namespace erode

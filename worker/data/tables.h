@@ -11,12 +11,17 @@
 
 namespace erode {
 
-absl::StatusOr<InputTable> ParseJsonLines(std::string_view text, const std::string& name);
+// The most rows that a visitor is given at once.
+inline constexpr int kRowsPerPiece = 1 << 14;
 
-// The first row is the header, and every cell is text, so 007 stays 007. The delimiter is whichever
-// of comma, semicolon and tab the header has most of.
-absl::StatusOr<InputTable> ParseDelimited(std::string_view text, const std::string& name);
+absl::Status ScanJsonLines(std::string_view text, const std::string& name, VisitRows visit);
 
-absl::StatusOr<InputTable> ParseParquet(std::string_view bytes, const std::string& name);
+// Every cell is text, so 007 stays 007. Without `columns` the first row is the header. The
+// delimiter is whichever of comma, semicolon and tab the first row has most of. Between tabs,
+// quotes are plain text unless every cell that starts with one is properly quoted.
+absl::Status ScanDelimited(std::string_view text, const std::string& name,
+                           const std::vector<std::string>& columns, VisitRows visit);
+
+absl::Status ScanParquet(std::string_view bytes, const std::string& name, VisitRows visit);
 
 }  // namespace erode

@@ -68,17 +68,18 @@ bool UploadedInputs::IsTable(const v1::InputFile& file) const {
   return FormatOf(file) != Format::kText;
 }
 
-absl::StatusOr<InputTable> UploadedInputs::ReadTable(const v1::InputFile& file,
-                                                     const std::string& encoding) {
-  ERODE_ASSIGN_OR_RETURN(const std::vector<InputText> files, ReadBytes(file));
-  const auto& [name, bytes] = files.front();
-  const Format format = FormatOf(file);
+absl::Status UploadedInputs::ScanTable(const v1::InputFile& file, const TableLayout& layout,
+                                       VisitRows visit) {
+  ERODE_ASSIGN_OR_RETURN(std::vector<InputText> files, ReadBytes(file));
+  auto& [name, content] = files.front();
+  const Format format = layout.columns.empty() ? FormatOf(file) : Format::kDelimited;
   if (format == Format::kText) {
     return BadInput(Quoted(file.path()), " is not a .jsonl, .csv, .tsv or .parquet file");
   }
-  if (format == Format::kParquet) return ParseParquet(bytes, name);
-  ERODE_ASSIGN_OR_RETURN(const std::string text, DecodeText(bytes, encoding, name));
-  return format == Format::kJsonLines ? ParseJsonLines(text, name) : ParseDelimited(text, name);
+  if (format == Format::kParquet) return ScanParquet(content, name, visit);
+  ERODE_ASSIGN_OR_RETURN(content, DecodeText(std::exchange(content, {}), layout.encoding, name));
+  return format == Format::kJsonLines ? ScanJsonLines(content, name, visit)
+                                      : ScanDelimited(content, name, layout.columns, visit);
 }
 
 }  // namespace erode

@@ -17,8 +17,8 @@ class UploadedInputs : public InputReader {
   absl::StatusOr<std::vector<InputText>> ReadTexts(const v1::InputFile& file,
                                                    const std::string& encoding) override;
   bool IsTable(const v1::InputFile& file) const override;
-  absl::StatusOr<InputTable> ReadTable(const v1::InputFile& file,
-                                       const std::string& encoding) override;
+  absl::Status ScanTable(const v1::InputFile& file, const TableLayout& layout,
+                         VisitRows visit) override;
 
  private:
   // As ReadTexts, with the bytes as they are.

@@ -9,7 +9,7 @@
 namespace erode {
 namespace {
 
-absl::Status WriteWeights(const ModelFolder& model, const Damage& damage, v1::Dtype dtype,
+absl::Status WriteWeights(const Model& model, const Damage& damage, v1::Dtype dtype,
                           const std::filesystem::path& path) {
   const std::vector<TensorInfo>& tensors = model.anatomy().tensors;
   ERODE_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path));
@@ -25,7 +25,8 @@ absl::Status WriteWeights(const ModelFolder& model, const Damage& damage, v1::Dt
 
 }  // namespace
 
-absl::Status WriteCheckpoint(const ModelFolder& model, const Damage& damage, v1::Dtype dtype,
+absl::Status WriteCheckpoint(const Model& model, const Damage& damage, v1::Dtype dtype,
+                             const std::map<std::string, std::string>& files,
                              const std::filesystem::path& folder) {
   if (std::filesystem::exists(folder) &&
       (!std::filesystem::is_directory(folder) || !std::filesystem::is_empty(folder))) {
@@ -33,11 +34,20 @@ absl::Status WriteCheckpoint(const ModelFolder& model, const Damage& damage, v1:
   }
   ERODE_RETURN_IF_ERROR(CreateFolder(folder));
   ERODE_RETURN_IF_ERROR(WriteWeights(model, damage, dtype, folder / "model.safetensors"));
+  ERODE_RETURN_IF_ERROR(model.CheckUntouched());
+  for (const auto& [name, content] : files) {
+    if (name != "config.json") ERODE_RETURN_IF_ERROR(WriteFile(folder / name, content));
+  }
+  return WriteFile(folder / "config.json", files.at("config.json"));
+}
+
+absl::StatusOr<std::map<std::string, std::string>> DescribeFolder(const ModelFolder& model,
+                                                                  v1::Dtype dtype) {
+  std::map<std::string, std::string> files;
   for (const char* name : {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
                            "generation_config.json", "chat_template.jinja"}) {
     if (!std::filesystem::exists(model.path() / name)) continue;
-    ERODE_ASSIGN_OR_RETURN(const std::string content, ReadFile(model.path() / name));
-    ERODE_RETURN_IF_ERROR(WriteFile(folder / name, content));
+    ERODE_ASSIGN_OR_RETURN(files[name], ReadFile(model.path() / name));
   }
   ERODE_ASSIGN_OR_RETURN(const std::string text, ReadFile(model.path() / "config.json"));
   ERODE_RETURN_IF_ERROR(model.CheckUntouched());
@@ -45,7 +55,8 @@ absl::Status WriteCheckpoint(const ModelFolder& model, const Damage& damage, v1:
   auto config = nlohmann::ordered_json::parse(text);
   config["dtype"] = TraitsOf(dtype).torch_name;
   config["torch_dtype"] = TraitsOf(dtype).torch_name;
-  return WriteFile(folder / "config.json", config.dump(2) + "\n");
+  files["config.json"] = config.dump(2) + "\n";
+  return files;
 }
 
 }  // namespace erode

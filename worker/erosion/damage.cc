@@ -17,8 +17,8 @@ namespace erode {
 namespace {
 
 constexpr std::array kMethods = {
-    &kFocalNoise,     &kGaussianNoise,   &kNeuronDeactivation,
-    &kSynapsePruning, &kTriangularNoise, &kUniformNoise,
+    &kFocalNoise,    &kGaussianNoise,   &kNeuronDeactivation, &kSynapsePruning,
+    &kTrainingNoise, &kTriangularNoise, &kUniformNoise,
 };
 
 // The most that RMS(landed - intended) may be, as a share of sigma.

@@ -68,6 +68,7 @@ extern const ErosionMethod kFocalNoise;
 extern const ErosionMethod kGaussianNoise;
 extern const ErosionMethod kNeuronDeactivation;
 extern const ErosionMethod kSynapsePruning;
+extern const ErosionMethod kTrainingNoise;
 extern const ErosionMethod kTriangularNoise;
 extern const ErosionMethod kUniformNoise;
 

@@ -17,11 +17,15 @@ namespace erode {
 namespace {
 
 const std::map<std::string, Part, std::less<>>& Parts() {
-  static const std::map<std::string, Part, std::less<>> parts = {{"attention", Part::kAttention},
-                                                                 {"mlp", Part::kMlp},
-                                                                 {"embedding", Part::kEmbedding},
-                                                                 {"norm", Part::kNorm}};
+  static const std::map<std::string, Part, std::less<>> parts = {
+      {"attention", Part::kAttention}, {"mlp", Part::kMlp},   {"embedding", Part::kEmbedding},
+      {"norm", Part::kNorm},           {"conv", Part::kConv}, {"dense", Part::kDense}};
   return parts;
+}
+
+bool IsConvolutional(const Anatomy& anatomy) {
+  return std::ranges::any_of(anatomy.tensors,
+                             [](const TensorInfo& tensor) { return tensor.part == Part::kConv; });
 }
 
 // Blocks `first` to `last` in steps of `step`.
@@ -82,6 +86,7 @@ absl::StatusOr<Selector> Parse(std::string_view text, const Anatomy& anatomy,
       return fnmatch(pattern.c_str(), tensor.name.c_str(), 0) == 0;
     }};
   }
+  if (text == "conv" || text == "dense") return Parse(absl::StrCat("all/", text), anatomy, model);
   const size_t slash = text.find('/');
   ERODE_ASSIGN_OR_RETURN(const BlockRange range,
                          ParseBlocks(text.substr(0, slash), anatomy.blocks, model));
@@ -94,6 +99,10 @@ absl::StatusOr<Selector> Parse(std::string_view text, const Anatomy& anatomy,
     })};
   }
   std::string_view name = text.substr(slash + 1);
+  if (IsConvolutional(anatomy) && name != "conv" && name != "dense" && name != "embedding") {
+    return BadInput("names a part that ", model, " lacks",
+                    Suggest(name, {"conv", "dense", "embedding"}));
+  }
   if (absl::ConsumePrefix(&name, "head:")) {
     const std::optional<int> head = ParseIndex(name);
     if (!head || *head >= anatomy.heads) {
@@ -102,7 +111,7 @@ absl::StatusOr<Selector> Parse(std::string_view text, const Anatomy& anatomy,
     return Selector{in_range([](const TensorInfo& tensor) { return tensor.heads.has_value(); }),
                     head};
   }
-  if (name == "conv" || name == "dense") {
+  if ((name == "conv" || name == "dense") && !IsConvolutional(anatomy)) {
     return BadInput("is for convolutional networks; ", model, " has attention and mlp");
   }
   const auto part = Parts().find(name);
@@ -139,11 +148,19 @@ std::vector<v1::LayerSubset> Expand(const std::vector<v1::LayerSubset>& subsets,
 
 std::vector<v1::LayerSubset> ExpandEach(const v1::LayerSubset& subset, const Anatomy& anatomy) {
   constexpr std::string_view kEach = "each";
-  const auto by_block = Expand({subset}, anatomy.blocks, [&](std::string& selector, int block) {
+  auto by_block = Expand({subset}, anatomy.blocks, [&](std::string& selector, int block) {
     if (selector != kEach && !selector.starts_with("each/")) return false;
     selector.replace(0, kEach.size(), absl::StrCat(block));
     return true;
   });
+  // A block of a CNN is of one kind, so each/conv passes over the dense ones.
+  if (subset.selectors_size() == 1 &&
+      (subset.selectors(0) == "each/conv" || subset.selectors(0) == "each/dense") &&
+      IsConvolutional(anatomy)) {
+    std::erase_if(by_block,
+                  [&](const v1::LayerSubset& block) { return !Select(block, anatomy, "").ok(); });
+  }
+  if (anatomy.heads == 0) return by_block;
   return Expand(by_block, anatomy.heads, [&](std::string& selector, int head) {
     if (!selector.ends_with("/head:each")) return false;
     selector.replace(selector.size() - kEach.size(), kEach.size(), absl::StrCat(head));

@@ -10,7 +10,7 @@
 
 namespace erode {
 
-enum class Part : uint8_t { kAttention, kMlp, kEmbedding, kNorm };
+enum class Part : uint8_t { kAttention, kMlp, kEmbedding, kNorm, kConv, kDense };
 
 // One parameter. Buffers have no TensorInfo, and tied parameters share one.
 struct TensorInfo {

@@ -3,4 +3,5 @@ erode_library(pipelines
           battery_written.cc documents.cc generation.cc interview_plan.cc interviewer.cc
           engine.cc experiment.cc inputs.cc item_tree.cc
           language_subject.cc perplexity.cc pipeline.cc subject.cc
-  USES erode_chat erode_erosion erode_text erode_tokenizer)
+          architecture.cc classification.cc labelled_texts.cc text_cnn_subject.cc text_dataset.cc
+  USES erode_chat erode_erosion erode_text erode_tokenizer erode_training)

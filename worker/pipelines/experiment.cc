@@ -1,8 +1,29 @@
 #include "worker/pipelines/experiment.h"
 
+#include <algorithm>
+
 #include "common/status.h"
+#include "worker/models/trained_model.h"
 
 namespace erode {
+namespace {
+
+// Adds to a `damage` result that of the noise under which the model was trained.
+void AddTrainingNoise(const v1::Result& noise, v1::Result& landed) {
+  for (int i = 0; i < noise.metrics_size(); ++i) {
+    v1::Metric& metric = *landed.mutable_metrics(i);
+    // Both act on the same layers, so the larger count is that of the weights which they reach.
+    const double earlier = noise.metrics(i).value();
+    if (metric.name().starts_with("weights_")) {
+      metric.set_value(std::max(metric.value(), earlier));
+    } else if (metric.value() == 0) {
+      metric.set_value(earlier);
+    }
+  }
+  if (!noise.undefined_reason().empty()) landed.set_undefined_reason(noise.undefined_reason());
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Experiment>> Experiment::Load(v1::Study study) {
   std::unique_ptr<Experiment> experiment(new Experiment(std::move(study)));
@@ -18,12 +39,16 @@ absl::StatusOr<v1::Outcome> Experiment::Run(Subject& subject, const v1::Damage& 
                                             absl::Span<const int32_t> wanted) const {
   ERODE_ASSIGN_OR_RETURN(const Damage damage,
                          Damage::Resolve(point, subject.model(), study_.source()));
-  const v1::Result landed = damage.Report(subject.Apply(damage), subject.dtype());
+  v1::Result landed = damage.Report(subject.Apply(damage), subject.dtype());
+  const auto* trained = dynamic_cast<const TrainedModel*>(&subject.model());
+  if (trained != nullptr) AddTrainingNoise(trained->stored().noise(), landed);
   v1::Outcome outcome;
   for (const int32_t position : wanted) {
     v1::Result& result = (*outcome.mutable_results())[position];
     if (position == 0) {
       result = landed;
+    } else if (trained != nullptr && position > std::ssize(evaluators_)) {
+      result = trained->stored().history();
     } else if (!landed.undefined_reason().empty()) {
       result.set_undefined_reason(landed.undefined_reason());
     } else {

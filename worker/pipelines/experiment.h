@@ -23,7 +23,8 @@ class Experiment {
   static absl::StatusOr<std::unique_ptr<Experiment>> Load(v1::Study study);
 
   // Damages `subject` and gives the results at the `wanted` positions: 0 is the damage that landed,
-  // and the study's evaluations follow. If the damage is undefined, so are they.
+  // and the study's evaluations follow. If the damage is undefined, so are they. After them comes
+  // the history of a trained model.
   absl::StatusOr<v1::Outcome> Run(Subject& subject, const v1::Damage& point,
                                   absl::Span<const int32_t> wanted) const;
 

@@ -11,6 +11,17 @@
 
 namespace erode {
 
+absl::StatusOr<InputTable> InputReader::ReadTable(const v1::InputFile& file,
+                                                  const std::string& encoding) {
+  InputTable table;
+  ERODE_RETURN_IF_ERROR(ScanTable(file, {encoding}, [&](InputTable piece) {
+    table.columns = std::move(piece.columns);
+    std::ranges::move(piece.rows, std::back_inserter(table.rows));
+    return absl::OkStatus();
+  }));
+  return table;
+}
+
 std::optional<int> FindColumn(const InputTable& table, std::string_view name) {
   auto found = std::ranges::find(table.columns, name);
   if (found == table.columns.end()) {

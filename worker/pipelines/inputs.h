@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
 #include "erode/v1/spec.pb.h"
@@ -36,6 +37,15 @@ struct InputTable {
   std::vector<Row> rows;
 };
 
+// Takes the next rows of a table. Later ones may bring more columns.
+using VisitRows = absl::FunctionRef<absl::Status(InputTable rows)>;
+
+struct TableLayout {
+  std::string encoding;
+  // If set, the file is CSV whatever its name, and has these columns and no header.
+  std::vector<std::string> columns;
+};
+
 struct InputText {
   std::string name;
   // Valid UTF-8 with no byte-order mark, and with \n for every line ending.
@@ -54,8 +64,11 @@ class InputReader {
   // Whether the file's name marks it as a table.
   virtual bool IsTable(const v1::InputFile& file) const = 0;
 
-  virtual absl::StatusOr<InputTable> ReadTable(const v1::InputFile& file,
-                                               const std::string& encoding) = 0;
+  // Passes on the table in one or more pieces, so that a large one is never held whole as cells.
+  virtual absl::Status ScanTable(const v1::InputFile& file, const TableLayout& layout,
+                                 VisitRows visit) = 0;
+
+  absl::StatusOr<InputTable> ReadTable(const v1::InputFile& file, const std::string& encoding);
 };
 
 // The index of a column, ignoring case and surrounding spaces if nothing matches exactly.

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::array kPipelines = {
     &kBattery,
+    &kClassification,
     &kGeneration,
     &kPerplexity,
 };

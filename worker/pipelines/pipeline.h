@@ -20,6 +20,9 @@
 #include "worker/tokenizer/tokenizer.h"
 
 namespace erode {
+namespace v1 {
+class Dataset;
+}  // namespace v1
 
 struct PrepareContext {
   // The ids of `text`, after the tokenizer's start tokens.
@@ -34,6 +37,13 @@ struct PrepareContext {
   const DecoderConfig& config;
   // The model's, for its chat template and end tokens.
   std::filesystem::path folder;
+};
+
+// The same, for a model that a worker is to train.
+struct TrainedContext {
+  std::string path;
+  InputReader& inputs;
+  const v1::Dataset& dataset;
 };
 
 // Measures one subject after another on the same inputs.
@@ -62,6 +72,11 @@ struct Pipeline {
   absl::StatusOr<v1::PreparedEvaluation> (*prepare)(const v1::Evaluation&, const PrepareContext&);
   // Runs once in each worker. The prepared evaluation outlives the evaluator.
   std::unique_ptr<Evaluator> (*load)(const v1::PreparedEvaluation&, const TreeOptions&);
+  // An evaluation of trained models has these two instead of `prepare`. The first runs before any
+  // training; the second then adds what it needs to know of each intact model.
+  absl::StatusOr<v1::PreparedEvaluation> (*prepare_trained)(const v1::Evaluation&,
+                                                            const TrainedContext&) = nullptr;
+  absl::Status (*add_baseline)(v1::PreparedEvaluation&, Subject& intact) = nullptr;
 };
 
 // A Pipeline's `load`, for an evaluator that is constructed from its arguments.
@@ -81,6 +96,7 @@ Details DetailsOf(const v1::PreparedEvaluation& prepared) {
 }
 
 extern const Pipeline kBattery;
+extern const Pipeline kClassification;
 extern const Pipeline kGeneration;
 extern const Pipeline kPerplexity;
 

@@ -1,1 +1,1 @@
-erode_library(planning SOURCES planner.cc USES erode_pipelines)
+erode_library(planning SOURCES planner.cc run_list.cc training_planner.cc USES erode_pipelines)

@@ -6,6 +6,7 @@
 #include "common/status.h"
 #include "erode/v1/sweep_service.grpc.pb.h"
 #include "worker/erosion/checkpoint.h"
+#include "worker/pipelines/architecture.h"
 #include "worker/runtime/model_source.h"
 
 namespace erode {
@@ -19,12 +20,25 @@ absl::Status CheckpointRun(const std::string& server, int64_t run_id,
   ERODE_ASSIGN_OR_RETURN(const v1::GetRunResponse run,
                          Call(sweeps, &v1::SweepService::Stub::GetRun, request, absl::Minutes(1)));
   ERODE_ASSIGN_OR_RETURN(const auto plan, ParseWhole<v1::RunPlan>(run.payload()));
-  ERODE_ASSIGN_OR_RETURN(const std::string bytes, BlobClient(channel).Download(plan.study()));
+  const auto download = [&](const std::string& digest) {
+    return BlobClient(channel).Download(digest);
+  };
+  ERODE_ASSIGN_OR_RETURN(const std::string bytes, download(plan.study()));
   ERODE_ASSIGN_OR_RETURN(const auto study, ParseWhole<v1::Study>(bytes));
+  const auto write = [&](const Model& model,
+                         const std::map<std::string, std::string>& files) -> absl::Status {
+    ERODE_ASSIGN_OR_RETURN(const Damage damage, Damage::Resolve(plan.damage(), model, "the model"));
+    return WriteCheckpoint(model, damage, study.dtype(), files, folder);
+  };
+  if (!study.trained().empty()) {
+    ERODE_ASSIGN_OR_RETURN(const auto model, OpenStudiedTraining(study, download));
+    const v1::StoredModel& stored = model->stored();
+    return write(*model,
+                 ArchitectureOf(stored.model()).describe(stored.model(), stored.vocabulary()));
+  }
   ERODE_ASSIGN_OR_RETURN(const ModelFolder model, OpenStudiedModel(study, [](std::string_view) {}));
-  ERODE_ASSIGN_OR_RETURN(const Damage damage,
-                         Damage::Resolve(plan.damage(), model, study.source()));
-  return WriteCheckpoint(model, damage, study.dtype(), folder);
+  ERODE_ASSIGN_OR_RETURN(const auto files, DescribeFolder(model, study.dtype()));
+  return write(model, files);
 }
 
 }  // namespace erode

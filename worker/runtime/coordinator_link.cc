@@ -86,6 +86,30 @@ absl::Status CoordinatorLink::ReportFailure(const v1::ReportFailureRequest& requ
   return Persist([&] { return Call(stub_, &Stub::ReportFailure, request, kPatient).status(); });
 }
 
+absl::Status CoordinatorLink::SaveState(int64_t lease_id, int64_t task_id,
+                                        const std::string& state) {
+  v1::SaveStateRequest request;
+  request.set_lease_id(lease_id);
+  request.set_task_id(task_id);
+  ERODE_ASSIGN_OR_RETURN(*request.mutable_digest(), Upload(state));
+  return Persist([&] { return Call(stub_, &Stub::SaveState, request, kPatient).status(); });
+}
+
+absl::StatusOr<std::vector<v1::Run>> CoordinatorLink::Prerequisites(int64_t task_id) {
+  v1::StreamPrerequisitesRequest request;
+  request.set_task_id(task_id);
+  return Persist([&]() -> absl::StatusOr<std::vector<v1::Run>> {
+    grpc::ClientContext context;
+    const auto stream = stub_.StreamPrerequisites(&context, request);
+    std::vector<v1::Run> runs;
+    for (v1::StreamPrerequisitesResponse page; stream->Read(&page);) {
+      runs.insert(runs.end(), page.runs().begin(), page.runs().end());
+    }
+    ERODE_RETURN_IF_ERROR(FromRpc(stream->Finish()));
+    return runs;
+  });
+}
+
 absl::StatusOr<std::string> CoordinatorLink::Upload(const std::string& content) {
   return Persist([&] { return blobs_.Upload(content); });
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <absl/status/statusor.h>
 
@@ -28,6 +29,11 @@ class CoordinatorLink {
   absl::Status RecordPlan(int64_t task_id, v1::Plan plan);
   absl::Status RecordOutcomes(const v1::RecordOutcomesRequest& request);
   absl::Status ReportFailure(const v1::ReportFailureRequest& request);
+
+  // Uploads `state`, and makes it the one from which the task resumes.
+  absl::Status SaveState(int64_t lease_id, int64_t task_id, const std::string& state);
+
+  absl::StatusOr<std::vector<v1::Run>> Prerequisites(int64_t task_id);
 
   absl::StatusOr<std::string> Upload(const std::string& content);
   absl::StatusOr<std::string> Download(const std::string& digest);

@@ -4,6 +4,7 @@
 
 #include "common/spec/reflection.h"
 #include "common/status.h"
+#include "worker/pipelines/architecture.h"
 #include "worker/pipelines/language_subject.h"
 
 namespace erode {
@@ -31,14 +32,26 @@ absl::Status Laboratory::LoadStudy(const std::string& digest) {
   if (ModelKey(study) != model_key_ || !model_->CheckUntouched().ok()) {
     // First, so that two models are never in memory together.
     Unload();
-    ERODE_ASSIGN_OR_RETURN(ModelFolder model, OpenStudiedModel(study, report_));
-    model_ = std::make_unique<ModelFolder>(std::move(model));
-    subject_ = std::make_unique<LanguageSubject>(*model_, study.dtype(), options_, progress_);
+    ERODE_RETURN_IF_ERROR(LoadModel(study));
     model_key_ = ModelKey(study);
   }
   subject_->ForgetActivations();
   ERODE_ASSIGN_OR_RETURN(experiment_, Experiment::Load(std::move(study)));
   study_digest_ = digest;
+  return absl::OkStatus();
+}
+
+absl::Status Laboratory::LoadModel(const v1::Study& study) {
+  if (!study.trained().empty()) {
+    ERODE_ASSIGN_OR_RETURN(auto trained, OpenStudiedTraining(study, download_));
+    subject_ = ArchitectureOf(trained->stored().model()).subject(*trained, options_, progress_);
+    model_ = std::move(trained);
+    return absl::OkStatus();
+  }
+  ERODE_ASSIGN_OR_RETURN(ModelFolder opened, OpenStudiedModel(study, report_));
+  auto folder = std::make_unique<ModelFolder>(std::move(opened));
+  subject_ = std::make_unique<LanguageSubject>(*folder, study.dtype(), options_, progress_);
+  model_ = std::move(folder);
   return absl::OkStatus();
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 
@@ -15,9 +14,7 @@ namespace erode {
 // Does run tasks, keeping the latest model and study loaded for the next. Not thread-safe.
 class Laboratory {
  public:
-  using Download = std::function<absl::StatusOr<std::string>(const std::string& digest)>;
-
-  Laboratory(EngineOptions options, EngineProgress& progress, Download download,
+  Laboratory(EngineOptions options, EngineProgress& progress, DownloadBlob download,
              ReportActivity report)
       : options_(std::move(options)),
         progress_(progress),
@@ -27,21 +24,24 @@ class Laboratory {
   // After a failure, other than being abandoned, the next run starts from nothing.
   absl::StatusOr<v1::Outcome> Run(const v1::Task& task);
 
+  // Frees the resident model.
+  void Unload();
+
   // Empty if no model is resident.
   const std::string& resident_model() const { return model_key_; }
 
  private:
   absl::StatusOr<v1::Outcome> RunOrThrow(const v1::Task& task);
   absl::Status LoadStudy(const std::string& digest);
-  void Unload();
+  absl::Status LoadModel(const v1::Study& study);
 
   const EngineOptions options_;
   EngineProgress& progress_;
-  const Download download_;
+  const DownloadBlob download_;
   const ReportActivity report_;
 
   std::string model_key_;
-  std::unique_ptr<ModelFolder> model_;
+  std::unique_ptr<Model> model_;
   std::unique_ptr<Subject> subject_;
   std::string study_digest_;
   std::unique_ptr<Experiment> experiment_;

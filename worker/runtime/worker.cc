@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "worker/data/uploaded_inputs.h"
 #include "worker/planning/planner.h"
+#include "worker/runtime/train_task.h"
 
 namespace erode {
 namespace {
@@ -37,12 +38,15 @@ absl::Status Worker::Run() {
     ERODE_ASSIGN_OR_RETURN(const std::optional<v1::Lease> lease, link_.Claim(profile_));
     if (!lease.has_value()) continue;
     if (!keeper_.Hold(*lease)) return absl::OkStatus();
-    if (lease->tasks(0).kind() != v1::TASK_KIND_PLAN) {
+    if (const v1::Task& task = lease->tasks(0); task.kind() == v1::TASK_KIND_RUN) {
       RunShard(*lease);
     } else {
-      const absl::Status status =
-          Catching(absl::StatusCode::kInternal, [&] { return Plan(*lease); });
-      if (!status.ok()) Fail(*lease, lease->tasks(0).id(), status, absl::IsInvalidArgument(status));
+      const bool plan = task.kind() == v1::TASK_KIND_PLAN;
+      const absl::Status status = Catching(absl::StatusCode::kInternal,
+                                           [&] { return plan ? Plan(*lease) : Train(*lease); });
+      if (!status.ok() && !absl::IsCancelled(status)) {
+        Fail(*lease, task.id(), status, plan && absl::IsInvalidArgument(status));
+      }
       malloc_trim(0);
     }
     if (!keeper_.Release()) return absl::OkStatus();
@@ -50,13 +54,26 @@ absl::Status Worker::Run() {
 }
 
 absl::Status Worker::Plan(const v1::Lease& lease) {
+  const v1::Task& task = lease.tasks(0);
   const ReportActivity report = std::bind_front(&LeaseKeeper::SetActivity, &keeper_);
   UploadedInputs inputs(std::bind_front(&CoordinatorLink::Download, &link_));
-  const PlanningHost host{profile_.device_kind(), inputs,
+  const PlanningHost host{profile_.device_kind(),
+                          inputs,
                           [&](const std::string& source) { return LocateModel(source, report); },
-                          std::bind_front(&CoordinatorLink::Upload, &link_)};
-  ERODE_ASSIGN_OR_RETURN(v1::Plan plan, PlanSweep(lease.spec(), host));
-  return link_.RecordPlan(lease.tasks(0).id(), std::move(plan));
+                          std::bind_front(&CoordinatorLink::Upload, &link_),
+                          std::bind_front(&CoordinatorLink::Download, &link_),
+                          [&] { return link_.Prerequisites(task.id()); }};
+  ERODE_ASSIGN_OR_RETURN(v1::Plan plan, PlanSweep(lease.spec(), task.payload(), host));
+  return link_.RecordPlan(task.id(), std::move(plan));
+}
+
+absl::Status Worker::Train(const v1::Lease& lease) {
+  laboratory_.Unload();
+  v1::RecordOutcomesRequest finished;
+  ERODE_ASSIGN_OR_RETURN(*finished.add_outcomes(),
+                         DoTrainTask(lease.id(), lease.tasks(0), link_, progress_.abandon,
+                                     std::bind_front(&LeaseKeeper::SetActivity, &keeper_)));
+  return link_.RecordOutcomes(finished);
 }
 
 void Worker::RunShard(const v1::Lease& lease) {

@@ -29,6 +29,7 @@ class Worker {
 
  private:
   absl::Status Plan(const v1::Lease& lease);
+  absl::Status Train(const v1::Lease& lease);
   void RunShard(const v1::Lease& lease);
   void Record(const v1::Lease& lease, v1::RecordOutcomesRequest& finished);
   void Fail(const v1::Lease& lease, int64_t task_id, const absl::Status& error,

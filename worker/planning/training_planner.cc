@@ -1,0 +1,252 @@
+#include "worker/planning/training_planner.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "common/sha256.h"
+#include "common/spec/check.h"
+#include "common/spec/grid.h"
+#include "common/spec/reflection.h"
+#include "common/status.h"
+#include "common/text.h"
+#include "worker/models/dtype.h"
+#include "worker/pipelines/architecture.h"
+#include "worker/pipelines/experiment.h"
+#include "worker/planning/run_list.h"
+#include "worker/training/trainer.h"
+
+namespace erode {
+namespace {
+
+// With Adam's moments, they must fit one blob.
+constexpr int64_t kMaxWeights = 80'000'000;
+constexpr int64_t kMaxTrainings = 10'000;
+// The axis of a train task by which the second round finds it.
+constexpr std::string_view kKeyAxis = "key";
+
+bool HasTrainingNoise(const v1::Damage& damage) {
+  return !damage.method().erosions().empty() && damage.method().erosions(0).has_training_noise();
+}
+
+// The training that gives the model of a run.
+struct Training {
+  v1::TrainPlan plan;
+  // The identity of its result.
+  std::string key;
+};
+
+absl::StatusOr<Training> TrainingFor(v1::TrainPlan plan, uint32_t seed, const v1::Damage& damage,
+                                     const Model& model) {
+  plan.set_seed(seed);
+  std::string identity =
+      absl::StrCat("training, version ", kResultsVersion, "\n", CanonicalText(plan));
+  if (HasTrainingNoise(damage)) {
+    v1::Damage& noise = *plan.mutable_noise();
+    *noise.mutable_method()->add_erosions() = damage.method().erosions(0);
+    *noise.mutable_layers() = damage.layers();
+    const double sigma = (*noise.mutable_doses())["sigma"] = damage.doses().at("sigma");
+    noise.set_seed(damage.seed());
+    ERODE_ASSIGN_OR_RETURN(const Damage resolved, Damage::Resolve(noise, model, "the model"));
+    absl::StrAppend(&identity, "\n", resolved.DescribeTargets(), "\nsigma ", FormatNumber(sigma),
+                    "\nseed ", noise.seed());
+  }
+  return Training{std::move(plan), Sha256Hex(identity)};
+}
+
+ModelView ViewOf(const v1::RunListing::Entry& entry) {
+  const v1::Model& model = entry.training().model();
+  return ModelView(ArchitectureOf(model).anatomy(model, entry.vocabulary()));
+}
+
+absl::Status CheckSize(const Anatomy& anatomy) {
+  int64_t weights = 0;
+  for (const TensorInfo& tensor : anatomy.tensors) weights += tensor.size();
+  if (weights <= kMaxWeights) return absl::OkStatus();
+  return BadInput("has ", Count(weights, "weight"), "; the limit is ",
+                  Count(kMaxWeights, "weight"));
+}
+
+// Reads a model's data and prepares the evaluations on it.
+absl::StatusOr<v1::RunListing::Entry> PrepareModel(const v1::SweepSpec& spec, int index,
+                                                   const PlanningHost& host) {
+  const std::string path = ElementPath("model", index);
+  v1::RunListing::Entry entry;
+  v1::Model& model = *entry.mutable_training()->mutable_model() = spec.model(index);
+  const Architecture& architecture = ArchitectureOf(model);
+  architecture.set_defaults(model);
+  SetTrainingDefaults(*model.mutable_train());
+  ERODE_ASSIGN_OR_RETURN(const v1::Dataset dataset,
+                         At(path + ".train.data", architecture.read_dataset(model, host.inputs)));
+  model.clear_label();
+  model.mutable_train()->clear_data();
+  model.mutable_train()->clear_seeds();
+  *entry.mutable_vocabulary() = dataset.vocabulary();
+  ERODE_RETURN_IF_ERROR(At(path, CheckSize(ViewOf(entry).anatomy())));
+
+  const auto prepare = [&](const v1::Evaluation& evaluation, const Pipeline& pipeline,
+                           const std::string& place) {
+    return pipeline.prepare_trained(evaluation, {place, host.inputs, dataset});
+  };
+  ERODE_ASSIGN_OR_RETURN(const v1::Study study, PrepareStudy(spec, prepare));
+  ERODE_ASSIGN_OR_RETURN(*entry.mutable_study(), host.store_blob(study.SerializeAsString()));
+  ERODE_ASSIGN_OR_RETURN(*entry.mutable_training()->mutable_dataset(),
+                         host.store_blob(dataset.SerializeAsString()));
+  return entry;
+}
+
+// Adds a train task, unless the plan has an equal one.
+absl::Status AddTraining(const Training& training, std::set<std::string>& keys, v1::Plan& plan) {
+  if (!keys.insert(training.key).second) return absl::OkStatus();
+  if (std::ssize(keys) > kMaxTrainings) {
+    return BadInput("grid: needs over ", Count(kMaxTrainings, "model"), " to be trained");
+  }
+  v1::NewTask& task = *plan.add_tasks();
+  task.set_kind(v1::TASK_KIND_TRAIN);
+  task.set_payload(training.plan.SerializeAsString());
+  (*task.mutable_axes())[kKeyAxis] = training.key;
+  task.set_model_key(training.plan.dataset());
+  v1::NewTask::Slot& slot = *task.add_results();
+  slot.set_evaluation("model");
+  slot.set_key(training.key);
+  return absl::OkStatus();
+}
+
+// Adds the runs of one model of the spec.
+class TrainedRunLister {
+ public:
+  // `blobs` holds the digests of trained models, by the keys of their trainings.
+  TrainedRunLister(const v1::SweepSpec& spec, const v1::RunListing::Entry& entry,
+                   const std::map<std::string, std::string>& blobs, const PlanningHost& host,
+                   v1::Plan& plan)
+      : spec_(spec),
+        entry_(entry),
+        model_(ViewOf(entry)),
+        blobs_(blobs),
+        host_(host),
+        plan_(plan) {}
+
+  absl::Status List(const v1::Model& model) {
+    ERODE_ASSIGN_OR_RETURN(const auto grid,
+                           ModelGrid::Resolve(spec_.grid(), model_, ModelLabel(model)));
+    ERODE_ASSIGN_OR_RETURN(const std::string bytes, host_.read_blob(entry_.study()));
+    std::string digests;
+    for (const uint32_t seed : SeedsOf(model.train().seeds())) {
+      ERODE_ASSIGN_OR_RETURN(study_, ParseWhole<v1::Study>(bytes));
+      lists_.clear();
+      ERODE_ASSIGN_OR_RETURN(const Training intact,
+                             TrainingFor(entry_.training(), seed, {}, model_));
+      if (const auto blob = blobs_.find(intact.key); blob != blobs_.end()) {
+        ERODE_RETURN_IF_ERROR(AddBaselines(blob->second));
+        digests += blob->second;
+      }
+      ERODE_RETURN_IF_ERROR(grid.Visit([&](const GridPoint& point) { return Add(point, seed); }));
+    }
+    ReportModel(grid, study_, plan_).set_fingerprint(digests.empty() ? "" : Sha256Hex(digests));
+    return absl::OkStatus();
+  }
+
+ private:
+  // A model trained under noise is compared with the one that its seed gives without.
+  absl::Status AddBaselines(const std::string& digest) {
+    ERODE_ASSIGN_OR_RETURN(const std::string blob, host_.read_blob(digest));
+    ERODE_ASSIGN_OR_RETURN(const auto intact, OpenTrainedModel(blob));
+    EngineProgress progress;
+    const std::unique_ptr<Subject> subject =
+        ArchitectureOf(intact->stored().model()).subject(*intact, {.cache_bytes = 0}, progress);
+    ERODE_ASSIGN_OR_RETURN(const Damage none, Damage::Resolve({}, *intact, ""));
+    subject->Apply(none);
+    for (v1::PreparedEvaluation& prepared : *study_.mutable_evaluations()) {
+      ERODE_ASSIGN_OR_RETURN(const Pipeline* pipeline, FindPipeline(prepared.kind()));
+      ERODE_RETURN_IF_ERROR(pipeline->add_baseline(prepared, *subject));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Add(GridPoint point, uint32_t seed) {
+    ERODE_ASSIGN_OR_RETURN(const Training training,
+                           TrainingFor(entry_.training(), seed, point.damage, model_));
+    auto list = lists_.find(training.key);
+    if (list == lists_.end()) {
+      // The runs of a model that a dry run has not trained get keys that no result has.
+      const auto blob = blobs_.find(training.key);
+      study_.set_trained(blob != blobs_.end() ? blob->second : training.key);
+      study_.set_fingerprint(study_.trained());
+      ERODE_ASSIGN_OR_RETURN(RunList started, RunList::Start(spec_, study_, host_, plan_));
+      list = lists_.emplace(training.key, std::move(started)).first;
+    }
+    auto& erosions = *point.damage.mutable_method()->mutable_erosions();
+    const bool shows_training = erosions.empty() || training.plan.has_noise();
+    if (training.plan.has_noise()) erosions.erase(erosions.begin());
+    point.axes["train_seed"] = absl::StrCat(seed);
+    list->second.Add(point, shows_training);
+    return absl::OkStatus();
+  }
+
+  const v1::SweepSpec& spec_;
+  const v1::RunListing::Entry& entry_;
+  const ModelView model_;
+  const std::map<std::string, std::string>& blobs_;
+  const PlanningHost& host_;
+  v1::Plan& plan_;
+  // These are of the training seed under way.
+  v1::Study study_;
+  std::map<std::string, RunList> lists_;
+};
+
+}  // namespace
+
+absl::Status PlanTrainings(const v1::SweepSpec& spec, const PlanningHost& host, v1::Plan& plan) {
+  const std::string architecture = ArchitectureName(spec.model(0));
+  if (TraitsOf(spec.dtype()).bytes != sizeof(float)) {
+    return BadInput("dtype: ", architecture, " runs only in fp32");
+  }
+  if (host.device_kind != "cpu") {
+    return BadInput("model[0]: ", architecture,
+                    " runs only on the CPU, and this worker's device is ", host.device_kind,
+                    "; use --device cpu");
+  }
+  v1::RunListing listing;
+  std::set<std::string> keys;
+  double runs = 0;
+  for (int i = 0; i < spec.model_size(); ++i) {
+    v1::RunListing::Entry& entry = *listing.add_models();
+    ERODE_ASSIGN_OR_RETURN(entry, PrepareModel(spec, i, host));
+    plan.add_blobs(entry.study());
+    plan.add_blobs(entry.training().dataset());
+    const ModelView model = ViewOf(entry);
+    ERODE_ASSIGN_OR_RETURN(const auto grid,
+                           ModelGrid::Resolve(spec.grid(), model, ModelLabel(spec.model(i))));
+    const std::vector<uint32_t> seeds = SeedsOf(spec.model(i).train().seeds());
+    ERODE_RETURN_IF_ERROR(CheckRunCount(runs += grid.CountPoints() * std::ssize(seeds)));
+    for (const uint32_t seed : seeds) {
+      ERODE_RETURN_IF_ERROR(grid.Visit([&](const GridPoint& point) -> absl::Status {
+        ERODE_ASSIGN_OR_RETURN(const Training training,
+                               TrainingFor(entry.training(), seed, point.damage, model));
+        return AddTraining(training, keys, plan);
+      }));
+    }
+  }
+  v1::NewTask& next = *plan.add_tasks();
+  next.set_kind(v1::TASK_KIND_PLAN);
+  next.set_payload(listing.SerializeAsString());
+  for (int i = 0; i + 1 < plan.tasks_size(); ++i) next.add_prerequisites(i);
+  return absl::OkStatus();
+}
+
+absl::Status PlanTrainedRuns(const v1::SweepSpec& spec, const v1::RunListing& listing,
+                             const PlanningHost& host, v1::Plan& plan) {
+  ERODE_ASSIGN_OR_RETURN(const std::vector<v1::Run> trainings, host.prerequisites());
+  std::map<std::string, std::string> blobs;
+  for (const v1::Run& training : trainings) {
+    if (!training.results().empty())
+      blobs[training.axes().at(kKeyAxis)] = training.results(0).blob();
+  }
+  for (int i = 0; i < spec.model_size(); ++i) {
+    ERODE_RETURN_IF_ERROR(
+        TrainedRunLister(spec, listing.models().at(i), blobs, host, plan).List(spec.model(i)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace erode

@@ -1,0 +1,277 @@
+// A filter's gradient flows only through its strongest window in each text, so the backward pass is
+// a few scaled rows for each peak and never a convolution.
+#include "worker/training/text_cnn_learner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <ATen/Parallel.h>
+
+#include "worker/models/kernel.h"
+#include "worker/models/text_cnn.h"
+
+namespace erode {
+namespace {
+
+struct ScaledRow {
+  const float* row;
+  float scale;
+};
+
+ERODE_VECTORIZED void SumRows(std::span<const ScaledRow> terms, int64_t size,
+                              float* __restrict sum) {
+  std::fill_n(sum, size, 0);
+  for (; terms.size() >= 4; terms = terms.subspan(4)) {
+    const auto [a, b, c, d] = std::tuple(terms[0], terms[1], terms[2], terms[3]);
+    for (int64_t i = 0; i < size; ++i) {
+      sum[i] +=
+          (a.scale * a.row[i] + b.scale * b.row[i]) + (c.scale * c.row[i] + d.scale * d.row[i]);
+    }
+  }
+  for (const ScaledRow term : terms) {
+    for (int64_t i = 0; i < size; ++i) sum[i] += term.scale * term.row[i];
+  }
+}
+
+ERODE_VECTORIZED void DropOut(std::span<float> values, StreamKey key, uint32_t layer, double rate) {
+  const auto threshold = static_cast<uint32_t>(rate * 0x1p32);
+  const auto scale = static_cast<float>(1 / (1 - rate));
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] *= Threefry(key, {static_cast<uint32_t>(i), layer}).first < threshold ? 0 : scale;
+  }
+}
+
+// Writes [rows, columns] as [columns, rows].
+void Transpose(const float* from, int64_t rows, int64_t columns, float* __restrict to) {
+  for (int64_t column = 0; column < columns; ++column) {
+    for (int64_t row = 0; row < rows; ++row)
+      to[(column * rows) + row] = from[(row * columns) + column];
+  }
+}
+
+template <typename Body>
+void ForEach(int64_t count, Body body) {
+  at::parallel_for(0, count, 16, [&](int64_t first, int64_t last) {
+    for (int64_t index = first; index < last; ++index) body(index);
+  });
+}
+
+class TextCnnLearner : public Learner {
+ public:
+  TextCnnLearner(const v1::Model& model, const v1::Dataset& dataset)
+      : network_(model, dataset.vocabulary()),
+        anatomy_(network_.Dissect()),
+        dropout_(model.train().dropout()),
+        texts_(dataset.training()),
+        held_out_(TextBatch::Split(dataset.held_out())),
+        peaks_(network_.convolutions()),
+        filters_(static_cast<size_t>(network_.filters) * network_.convolutions()) {
+    // Neighbours differ in width, so that threads get equal work.
+    for (int i = 0; Filter& filter : filters_) {
+      filter.layer = i % network_.convolutions();
+      filter.index = i++ / network_.convolutions();
+      filter.width = network_.widths[filter.layer];
+      filter.by_offset.resize(filter.width * network_.embedding_size);
+    }
+  }
+
+  const Anatomy& anatomy() const override { return anatomy_; }
+  int32_t examples() const override { return texts_.labels_size(); }
+
+  // Kim's for embeddings, and PyTorch's for the layers.
+  float InitialBound(int tensor) const override {
+    if (tensor == TextCnn::kEmbedding) return 0.25F;
+    const TensorInfo& weight =
+        anatomy_.tensors[tensor - (anatomy_.tensors[tensor].is_bias ? 1 : 0)];
+    return 1 / std::sqrt(static_cast<float>(weight.stride(0)));
+  }
+
+  void Step(std::span<const int32_t> chosen, StreamKey key, Adam& adam,
+            ClassTally& tally) override {
+    const TextBatch batch(texts_, chosen);
+    ForEach(std::ssize(batch.words),
+            [&](int64_t word) { adam.CatchUp(TextCnn::kEmbedding, batch.words[word]); });
+    Convolve(batch, adam, /*with_starts=*/true);
+    for (int layer = 0; layer < network_.convolutions(); ++layer) {
+      DropOut(peaks_[layer].values, key, layer, dropout_);
+    }
+    const std::vector<float> slopes = Judge(batch, tally);
+
+    adam.Advance();
+    ForEach(std::ssize(filters_), [&](int64_t filter) {
+      FindHits(slopes, filters_[filter]);
+      UpdateFilter(batch, filters_[filter], adam);
+    });
+    UpdateEmbedding(batch, adam);
+    UpdateDense(slopes, adam);
+  }
+
+  ClassTally Test(Adam& adam) override {
+    ClassTally tally;
+    for (const TextBatch& batch : held_out_) {
+      Convolve(batch, adam, /*with_starts=*/false);
+      Judge(batch, tally);
+    }
+    return tally;
+  }
+
+ private:
+  // A window that a gradient flows through.
+  struct Hit {
+    int32_t start;
+    float slope;
+  };
+
+  struct Filter {
+    int layer;
+    int64_t index;
+    int64_t width;
+    std::vector<Hit> hits;
+    // Its weights before this step's update, as [width, embedding_size].
+    std::vector<float> by_offset;
+  };
+
+  void Convolve(const TextBatch& batch, Adam& adam, bool with_starts) {
+    weights_.resize(anatomy_.tensors.size());
+    for (int tensor = 0; const float*& values : weights_) values = adam.weights(tensor++).data();
+    std::vector<TextConvolution> convolutions;
+    for (int layer = 0; Peaks& output : peaks_) {
+      convolutions.push_back(network_.Convolution(weights_, layer++, output));
+    }
+    FindPeaks(convolutions, batch, with_starts);
+  }
+
+  // Classifies from the peaks, and gives the mean loss's slope at each output, as [texts, outputs].
+  std::vector<float> Judge(const TextBatch& batch, ClassTally& tally) const {
+    std::vector<const Peaks*> peaks(peaks_.size());
+    std::ranges::transform(peaks_, peaks.begin(), [](const Peaks& each) { return &each; });
+    std::vector<float> values = network_.Dense(weights_, peaks);
+    Prediction prediction;
+    for (int64_t text = 0; text < batch.size(); ++text) {
+      const auto outputs = std::span(values).subspan(text * network_.outputs, network_.outputs);
+      prediction.Read(outputs);
+      tally.Add(prediction, batch.labels[text]);
+      for (int label = outputs.size() == 1 ? 1 : 0; float& output : outputs) {
+        const double wanted = label == batch.labels[text] ? 1 : 0;
+        output = static_cast<float>((prediction.Probability(label++) - wanted) / batch.size());
+      }
+    }
+    return values;
+  }
+
+  void FindHits(const std::vector<float>& slopes, Filter& filter) const {
+    const int64_t outputs = network_.outputs;
+    const int64_t texts = std::ssize(slopes) / outputs;
+    const float* dense = weights_[network_.DenseWeight()] +
+                         (int64_t{filter.layer} * network_.filters) + filter.index;
+    const auto scale = static_cast<float>(1 / (1 - dropout_));
+    const Peaks& peaks = peaks_[filter.layer];
+    filter.hits.resize(texts);
+    size_t hits = 0;
+    for (int64_t text = 0; text < texts; ++text) {
+      float slope = 0;
+      for (int64_t output = 0; output < outputs; ++output) {
+        slope += slopes[(text * outputs) + output] * dense[output * std::ssize(filters_)];
+      }
+      const int64_t at = (text * network_.filters) + filter.index;
+      filter.hits[hits] = {peaks.starts[at], slope * scale};
+      hits += peaks.values[at] > 0 ? 1 : 0;
+    }
+    filter.hits.resize(hits);
+  }
+
+  void UpdateFilter(const TextBatch& batch, Filter& filter, Adam& adam) const {
+    thread_local std::vector<ScaledRow> terms;
+    thread_local std::vector<float> by_offset;
+    thread_local std::vector<float> gradient;
+    const int64_t depth = network_.embedding_size;
+    by_offset.resize(filter.by_offset.size());
+    gradient.resize(filter.by_offset.size());
+    for (int64_t offset = 0; offset < filter.width; ++offset) {
+      terms.clear();
+      for (const Hit hit : filter.hits) {
+        const int32_t token = batch.tokens[hit.start + offset];
+        if (token == TextBatch::kPadding) continue;
+        terms.push_back(
+            {weights_[TextCnn::kEmbedding] + (batch.words[token - 1] * depth), hit.slope});
+      }
+      SumRows(terms, depth, &by_offset[offset * depth]);
+    }
+    Transpose(by_offset.data(), filter.width, depth, gradient.data());
+    const int tensor = TextCnn::ConvolutionWeight(filter.layer);
+    const int64_t first = filter.index * std::ssize(gradient);
+    Transpose(weights_[tensor] + first, depth, filter.width, filter.by_offset.data());
+    adam.Update(tensor, first, gradient);
+
+    float bias_gradient = 0;
+    for (const Hit hit : filter.hits) bias_gradient += hit.slope;
+    adam.Update(tensor + 1, filter.index, {&bias_gradient, 1});
+  }
+
+  // Calls visit(token, term) for each part of the gradient of a token's embedding.
+  template <typename Visit>
+  void VisitTerms(const TextBatch& batch, Visit visit) const {
+    for (const Filter& filter : filters_) {
+      for (int64_t offset = 0; offset < filter.width; ++offset) {
+        const float* row = &filter.by_offset[offset * network_.embedding_size];
+        for (const Hit hit : filter.hits) visit(batch.tokens[hit.start + offset], {row, hit.slope});
+      }
+    }
+  }
+
+  void UpdateEmbedding(const TextBatch& batch, Adam& adam) {
+    // A counting sort by token, which leaves bounds[t] at the end of token t's terms.
+    std::vector<size_t> bounds(batch.words.size() + 2);
+    VisitTerms(batch, [&](int32_t token, ScaledRow /*term*/) { ++bounds[token + 1]; });
+    std::partial_sum(bounds.begin(), bounds.end(), bounds.begin());
+    if (sorted_.size() < bounds.back()) sorted_.resize(bounds.back());
+    VisitTerms(batch, [&](int32_t token, ScaledRow term) { sorted_[bounds[token]++] = term; });
+
+    ForEach(std::ssize(batch.words), [&](int64_t word) {
+      thread_local std::vector<float> gradient;
+      gradient.resize(network_.embedding_size);
+      SumRows(std::span(sorted_).subspan(bounds[word], bounds[word + 1] - bounds[word]),
+              network_.embedding_size, gradient.data());
+      adam.Update(TextCnn::kEmbedding, batch.words[word] * std::ssize(gradient), gradient);
+    });
+  }
+
+  void UpdateDense(const std::vector<float>& slopes, Adam& adam) const {
+    const int64_t outputs = network_.outputs;
+    std::vector<ScaledRow> terms(slopes.size() / outputs);
+    std::vector<float> gradient(network_.filters);
+    for (int64_t output = 0, first = 0; output < outputs; ++output) {
+      for (const Peaks& peaks : peaks_) {
+        for (int64_t text = 0; text < std::ssize(terms); ++text) {
+          terms[text] = {&peaks.values[text * network_.filters], slopes[(text * outputs) + output]};
+        }
+        SumRows(terms, network_.filters, gradient.data());
+        adam.Update(network_.DenseWeight(), first, gradient);
+        first += network_.filters;
+      }
+      float bias_gradient = 0;
+      for (const ScaledRow term : terms) bias_gradient += term.scale;
+      adam.Update(network_.DenseWeight() + 1, output, {&bias_gradient, 1});
+    }
+  }
+
+  const TextCnn network_;
+  const Anatomy anatomy_;
+  const double dropout_;
+  const v1::EncodedTexts& texts_;
+  const std::vector<TextBatch> held_out_;
+  // The rest are of the latest batch, and are members so that their memory is reused.
+  std::vector<const float*> weights_;
+  std::vector<Peaks> peaks_;
+  std::vector<Filter> filters_;
+  std::vector<ScaledRow> sorted_;
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> MakeTextCnnLearner(const v1::Model& model, const v1::Dataset& dataset) {
+  return std::make_unique<TextCnnLearner>(model, dataset);
+}
+
+}  // namespace erode
