@@ -1,6 +1,7 @@
 #include "worker/models/linear.h"
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/add.h>
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/relu.h>
@@ -8,6 +9,9 @@
 
 namespace erode {
 namespace {
+
+constexpr int64_t kFewestSwappedRows = 4;
+constexpr int64_t kMostSwappedRows = 128;
 
 c10::OperatorHandle Operator(const char* name) {
   return c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
@@ -38,23 +42,37 @@ at::Tensor OneDnnLinear(const at::Tensor& input, const at::Tensor& weight, const
   return activation == Activation::kRelu ? output.relu_() : output;
 }
 
-}  // namespace
-
-at::Tensor Linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
-                  std::optional<Activation> activation) {
-  if (input.is_cpu()) {
-    if (OneDnnSupports(input.scalar_type())) return OneDnnLinear(input, weight, bias, activation);
-    // Products of half-precision numbers are summed in fp32 in any case.
-    return OneDnnLinear(input.to(at::kFloat), weight.to(at::kFloat),
-                        bias.defined() ? bias.to(at::kFloat) : bias, activation)
-        .to(input.scalar_type());
-  }
-  at::Tensor output = at::linear(input, weight, bias);
+at::Tensor Finish(at::Tensor output, std::optional<Activation> activation) {
   if (activation == Activation::kGelu) at::gelu_(output);
   if (activation == Activation::kGeluTanh) at::gelu_(output, "tanh");
   if (activation == Activation::kSilu) at::silu_(output);
   if (activation == Activation::kRelu) at::relu_(output);
   return output;
+}
+
+at::Tensor CpuLinear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                     std::optional<Activation> activation) {
+  if (!weight.is_contiguous() || input.size(0) < kFewestSwappedRows || input.size(0) > kMostSwappedRows) {
+    return OneDnnLinear(input, weight, bias, activation);
+  }
+  // oneDNN transposes a right operand that is laid out so, and reads the left one in place. With
+  // few rows that takes longer than the product, so the two change sides.
+  const at::Tensor product = OneDnnLinear(weight, input.contiguous(), {}, std::nullopt).t();
+  at::Tensor output = product.new_empty(product.sizes());
+  at::add_out(output, product, bias.defined() ? bias : product.new_zeros({}));
+  return Finish(output, activation);
+}
+
+}  // namespace
+
+at::Tensor Linear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                  std::optional<Activation> activation) {
+  if (!input.is_cpu()) return Finish(at::linear(input, weight, bias), activation);
+  if (OneDnnSupports(input.scalar_type())) return CpuLinear(input, weight, bias, activation);
+  // Products of half-precision numbers are summed in fp32 in any case.
+  return CpuLinear(input.to(at::kFloat), weight.to(at::kFloat),
+                   bias.defined() ? bias.to(at::kFloat) : bias, activation)
+      .to(input.scalar_type());
 }
 
 }  // namespace erode
