@@ -8,13 +8,19 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+<<<<<<< HEAD
 from bench import battery, perplexity, sentiment
+=======
+from bench import battery, generation, perplexity
+>>>>>>> a6e2631 (Compare generation with transformers, in text and in time)
 from bench.timing import Comparison
 
 # Each workload, and how many times as fast as its peer erode must be.
 WORKLOADS: dict[str, tuple[Callable[[Path], Comparison], float]] = {
     "battery": (partial(battery.compare, longest_choice=3), 10),
     "battery-one-token": (partial(battery.compare, longest_choice=1), 2),
+    "generation": (partial(generation.compare, prompts=16), 2.5),
+    "generation-76": (partial(generation.compare, prompts=76), 2),
     "perplexity": (perplexity.compare, 2),
     "sentiment": (sentiment.compare_sweep, 10),
     "sentiment-training": (sentiment.compare_training, 4),

@@ -26,7 +26,8 @@ class Watch {
     const auto has_news = [this] { return news_.has_value() || end_.has_value(); };
     const absl::MutexLock lock(mutex_);
     mutex_.AwaitWithTimeout(absl::Condition(&has_news), kTick);
-    if (news_.has_value()) sweep = *std::exchange(news_, std::nullopt);
+    if (news_.has_value()) sweep = *std::move(news_);
+    news_.reset();
     return end_;
   }
 

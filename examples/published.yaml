@@ -1,6 +1,7 @@
-# Intact GPT-2 on two public test sets, to set beside published figures. $ERODE_DATA is a folder with:
-#   the test rows of huggingface.co/datasets/Salesforce/wikitext (wikitext-2-raw-v1), joined by blank lines
-#   LAMBADA (OpenAI's version) in the layout of MosaicML's llm-foundry: context and continuation
+# Intact GPT-2 on two public test sets, to set beside published figures. $ERODE_DATA holds:
+# - the test rows of huggingface.co/datasets/Salesforce/wikitext (wikitext-2-raw-v1), joined by
+#   blank lines;
+# - LAMBADA (OpenAI's version) in the layout of MosaicML's llm-foundry: context and continuation.
 model: openai-community/gpt2
 evaluate:
   - name: wikitext

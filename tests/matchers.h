@@ -7,10 +7,10 @@
 
 namespace erode {
 
-inline const absl::Status& StatusIn(const absl::Status& status) { return status; }
+inline absl::Status StatusIn(const absl::Status& status) { return status; }
 
 template <typename T>
-const absl::Status& StatusIn(const absl::StatusOr<T>& value) {
+absl::Status StatusIn(const absl::StatusOr<T>& value) {
   return value.status();
 }
 
@@ -25,7 +25,7 @@ MATCHER_P(IsOkAndHolds, inner, "") {
 
 // InvalidArgument, with `reason` in its message.
 MATCHER_P(IsRefused, reason, "") {
-  const absl::Status& status = StatusIn(arg);
+  const absl::Status status = StatusIn(arg);
   *result_listener << status;
   return absl::IsInvalidArgument(status) && absl::StrContains(status.message(), reason);
 }

@@ -62,7 +62,7 @@ absl::StatusOr<int> ListCommand(const Arguments& arguments) {
     rows.push_back({absl::StrCat(sweep.id()), sweep.name(), DescribeTime(sweep.create_time()),
                     StateName(sweep.state()), DescribeWork(sweep)});
   }
-  std::cout << (all.sweeps().empty() ? "No sweeps yet.\n" : RenderTable(std::move(rows)));
+  std::cout << (all.sweeps().empty() ? "No sweeps yet.\n" : RenderTable(rows));
   if (!all.next_page_token().empty())
     std::cerr << "There are older sweeps; raise --limit to see them.\n";
   return 0;

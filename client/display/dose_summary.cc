@@ -37,6 +37,15 @@ std::string Shown(const std::map<std::string, std::string>& axes, const std::str
                       : found->second;
 }
 
+std::string SeriesName(const std::map<std::string, std::string>& axes, bool one_model) {
+  std::vector<std::string> words;
+  for (const std::string& axis : AxisNames()) {
+    if (!axes.contains(axis) || (axis == "model" && one_model)) continue;
+    words.push_back(absl::StrCat(IsDose(axis) ? axis + " " : "", Shown(axes, axis)));
+  }
+  return absl::StrJoin(words, ", ");
+}
+
 }  // namespace
 
 void DoseSummary::Add(const v1::Run& run) {
@@ -98,7 +107,6 @@ std::string DoseSummary::RenderTable() const {
 
 Plot DoseSummary::PlotOf(const std::string& metric, const std::string& dose_axis) const {
   Plot plot{absl::StrCat(metric, " by ", dose_axis)};
-  const std::vector<std::string> axes = AxisNames();
   absl::flat_hash_map<std::map<std::string, std::string>, size_t> indexes;
   for (const Group& group : groups_) {
     const auto values = group.metrics.find(metric);
@@ -107,17 +115,11 @@ Plot DoseSummary::PlotOf(const std::string& metric, const std::string& dose_axis
     auto others = group.axes;
     const auto dose = others.extract(dose_axis);
     if (dose.empty()) continue;
+    // In a course of steps all the doses rise together, along one curve.
     if (others.erase("step") > 0)
       std::erase_if(others, [](auto& axis) { return IsDose(axis.first); });
     const auto [index, is_new] = indexes.try_emplace(others, plot.series.size());
-    if (is_new) {
-      std::vector<std::string> words;
-      for (const std::string& axis : axes) {
-        if (!others.contains(axis) || (axis == "model" && HasOneModel())) continue;
-        words.push_back(absl::StrCat(IsDose(axis) ? axis + " " : "", Shown(others, axis)));
-      }
-      plot.series.push_back({absl::StrJoin(words, ", ")});
-    }
+    if (is_new) plot.series.push_back({SeriesName(others, HasOneModel())});
     plot.series[index->second].points.emplace_back(std::strtod(dose.mapped().c_str(), nullptr),
                                                    values->second.mean());
   }

@@ -22,7 +22,7 @@ std::filesystem::path ChoosePath() {
 }  // namespace
 
 absl::StatusOr<Home> Home::Open() {
-  const Home home(std::filesystem::absolute(ChoosePath()));
+  Home home(std::filesystem::absolute(ChoosePath()));
   for (const char* name : {"logs", "postgres", "run"}) {
     ERODE_RETURN_IF_ERROR(CreateFolder(home.path_ / name));
     std::filesystem::permissions(home.path_ / name, std::filesystem::perms::owner_all);

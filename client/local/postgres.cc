@@ -84,7 +84,7 @@ absl::StatusOr<Process> StartPostgres(const Home& home) {
   const absl::Time deadline = absl::Now() + absl::Seconds(10);
   while (true) {
     ERODE_ASSIGN_OR_RETURN(Process postgres, Process::Start(command));
-    const absl::Status started = postgres.AwaitLog("ready to accept connections");
+    absl::Status started = postgres.AwaitLog("ready to accept connections");
     if (started.ok()) return postgres;
     if (absl::Now() > deadline) return started;
     absl::SleepFor(absl::Milliseconds(300));

@@ -33,7 +33,7 @@ class Database {
   template <typename Body>
   std::invoke_result_t<Body, Transaction&> Transact(Body body) {
     std::optional<std::invoke_result_t<Body, Transaction&>> result;
-    const absl::Status status =
+    absl::Status status =
         Run([&](Transaction& transaction) { return result.emplace(body(transaction)).ok(); });
     if (!status.ok() || !result.has_value()) return status;
     return *std::move(result);

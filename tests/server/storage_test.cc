@@ -89,7 +89,7 @@ class BlobTest : public StoreTest {
     return blobs_.Put(digest, [&]() -> std::optional<std::string> {
       between();
       if (content.empty()) return std::nullopt;
-      const std::string piece(content.substr(0, 700'001));
+      std::string piece(content.substr(0, 700'001));
       content.remove_prefix(piece.size());
       return piece;
     });
@@ -97,7 +97,7 @@ class BlobTest : public StoreTest {
 
   absl::StatusOr<std::string> Get(const std::string& digest) {
     std::string content;
-    const absl::Status status = blobs_.Get(digest, [&](std::string_view piece) {
+    absl::Status status = blobs_.Get(digest, [&](std::string_view piece) {
       content += piece;
       return true;
     });

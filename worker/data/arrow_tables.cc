@@ -114,7 +114,7 @@ arrow::Result<Table> ReadDelimited(std::string_view text, std::vector<std::strin
       std::ranges::max({',', ';', '\t'}, {}, [&](char c) { return std::ranges::count(header, c); });
   parse.quoting = parse.delimiter != '\t' || QuotesEncloseCells(text);
   auto convert = arrow::csv::ConvertOptions::Defaults();
-  const auto context = arrow::io::default_io_context();
+  const auto& context = arrow::io::default_io_context();
   read.column_names = columns;
   if (columns.empty()) {
     // Arrow takes column types by name, so a first look has to find the names.

@@ -20,7 +20,7 @@ Selection IncomingWeights(const Selection& chosen, const Anatomy& anatomy) {
 AxisMask PickNeurons(const EditContext& context) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): IncomingWeights has only such tensors.
   const TensorInfo::Neurons& neurons = *context.tensor.neurons;
-  const int64_t units = context.tensor.shape[neurons.axis];
+  const auto units = static_cast<uint32_t>(context.tensor.shape[neurons.axis]);
   const Permutation order(context.key_for(neurons.layer), units);
   const uint32_t count = ShareOf(units, context.point.doses().at("fraction"));
   AxisMask picked(context.tensor, neurons.axis);

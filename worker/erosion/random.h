@@ -39,7 +39,7 @@ ERODE_KERNEL ValuePair Normals(Words bits) {
   const float sine =
       x * (1 - q * (1.F / 6 - q * (1.F / 120 - q * (1.F / 5040 - q * (1.F / 362880)))));
   const float cosine = 1 - q * (1.F / 2 - q * (1.F / 24 - q * (1.F / 720 - q * (1.F / 40320))));
-  const float length = std::bit_cast<float>(std::bit_cast<uint32_t>(radius) ^ (bits.second << 31));
+  const auto length = std::bit_cast<float>(std::bit_cast<uint32_t>(radius) ^ (bits.second << 31));
   const bool swap = (bits.second & 2) != 0;
   return {length * (swap ? sine : cosine), length * (swap ? cosine : sine)};
 }

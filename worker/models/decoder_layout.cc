@@ -1,9 +1,11 @@
 #include "worker/models/decoder_layout.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
 #include "common/status.h"
@@ -159,7 +161,7 @@ absl::StatusOr<DecoderLayout> LayOutDecoder(const DecoderConfig& config,
   }
   const StoredTensor& head = stored.at(layout.anatomy.tensors[layout.head].name);
   for (const auto& [name, tensor] : stored) {
-    const auto ends_name = [&](const std::string& ending) { return name.ends_with(ending); };
+    const auto ends_name = std::bind_front(absl::EndsWith, name);
     if (used.contains(name) || std::ranges::any_of(names.buffers, ends_name)) continue;
     if (name != names.head + ".weight") {
       return BadInput("the checkpoint has tensor ", Quoted(name), ", which erode would not use");

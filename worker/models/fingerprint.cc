@@ -53,7 +53,7 @@ absl::StatusOr<std::string> FileFingerprint(const std::filesystem::path& path) {
 
   // A file changed twice within one tick of a coarse clock would keep its stamp.
   const bool settled = absl::Now() - absl::TimeFromTimespec(facts.st_ctim) > absl::Seconds(2);
-  ERODE_ASSIGN_OR_RETURN(const std::string digest, HashFile(path));
+  ERODE_ASSIGN_OR_RETURN(std::string digest, HashFile(path));
   if (settled && FileStamp(path).value_or("") == StampOf(facts)) {
     // Without a writable cache, the file is simply hashed again next time.
     CreateFolder(note.parent_path()).IgnoreError();

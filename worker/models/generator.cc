@@ -143,9 +143,9 @@ int32_t Generator::Decode() {
     Lane& lane = active_[i];
     // A row counts if every guess up to it was right.
     size_t row = i == 0 ? 0 : ends[i - 1];
-    bool goes_on = Append(lane, chosen[row]);
-    while (goes_on && ++row < ends[i] && batch.tokens[row] == chosen[row - 1]) {
-      goes_on = Append(lane, chosen[row]);
+    bool goes_on = Append(lane, chosen[row++]);
+    while (goes_on && row < ends[i] && batch.tokens[row] == chosen[row - 1]) {
+      goes_on = Append(lane, chosen[row++]);
     }
     if (!goes_on) continue;
     pool_.Release(std::span(lane.slots).last(ends[i] - row));

@@ -18,40 +18,49 @@ struct HeadShape {
   int64_t size;
 };
 
+ERODE_KERNEL float Dot(const float* first, const float* second, int64_t size) {
+  float sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (int64_t i = 0; i < size; ++i) sum += first[i] * second[i];
+  return sum;
+}
+
+void Softmax(std::span<float> scores) {
+  const float top = std::ranges::max(scores);
+  float total = 0;
+  for (float& score : scores) {
+    // Weights that would be subnormal are slow to multiply, and count for nothing.
+    score = score - top < -60 ? 0 : std::exp(score - top);
+    total += score;
+  }
+  for (float& score : scores) score /= total;
+}
+
 // One row. Slots are the outer loop, so that memory is read in long runs.
 ERODE_VECTORIZED void AttendRow(const float* query, const float* keys, const float* values,
                                 std::span<const int32_t> path, HeadShape shape, float scale,
                                 float* __restrict output) {
-  const auto [heads, key_value_heads, size] = shape;
-  const int64_t group = heads / key_value_heads;
+  const int64_t size = shape.size;
+  const int64_t group = shape.heads / shape.key_value_heads;
   const int64_t length = std::ssize(path);
-  std::vector<float> weights(heads * length);
+  std::vector<float> weights(shape.heads * length);
   for (int64_t at = 0; at < length; ++at) {
-    const float* key = keys + (path[at] * key_value_heads * size);
-    for (int64_t head = 0; head < heads; key += size) {
+    const float* key = keys + (path[at] * shape.key_value_heads * size);
+    for (int64_t head = 0; head < shape.heads; key += size) {
       for (const int64_t end = head + group; head < end; ++head) {
-        float dot = 0;
-#pragma omp simd reduction(+ : dot)
-        for (int64_t i = 0; i < size; ++i) dot += query[(head * size) + i] * key[i];
-        weights[(head * length) + at] = dot * scale;
+        weights[(head * length) + at] = Dot(query + (head * size), key, size) * scale;
       }
     }
   }
-  for (int64_t head = 0; head < heads; ++head) {
-    const std::span row = std::span(weights).subspan(head * length, length);
-    const float top = std::ranges::max(row);
-    float total = 0;
-    // Weights that would be subnormal are slow to multiply, and count for nothing.
-    for (float& weight : row) total += weight = weight - top < -60 ? 0 : std::exp(weight - top);
-    for (float& weight : row) weight /= total;
+  for (int64_t head = 0; head < shape.heads; ++head) {
+    Softmax(std::span(weights).subspan(head * length, length));
   }
-  std::fill_n(output, heads * size, 0);
+  std::fill_n(output, shape.heads * size, 0);
   for (int64_t at = 0; at < length; ++at) {
-    const float* value = values + (path[at] * key_value_heads * size);
-    for (int64_t head = 0; head < heads; value += size) {
+    const float* value = values + (path[at] * shape.key_value_heads * size);
+    for (int64_t head = 0; head < shape.heads; value += size) {
       for (const int64_t end = head + group; head < end; ++head) {
         const float weight = weights[(head * length) + at];
-#pragma omp simd
         for (int64_t i = 0; i < size; ++i) output[(head * size) + i] += weight * value[i];
       }
     }

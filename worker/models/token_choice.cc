@@ -42,7 +42,8 @@ int32_t Draw(std::span<const float> weights, Words bits) {
   const double uniform = std::ldexp(bits.first, -32) + std::ldexp(bits.second >> 12, -52);
   const double mark = uniform * std::accumulate(weights.begin(), weights.end(), 0.0);
   int32_t token = 0;
-  for (double passed = weights[0]; passed <= mark; passed += weights[token]) ++token;
+  double passed = weights[0];
+  while (passed <= mark) passed += weights[++token];
   return token;
 }
 

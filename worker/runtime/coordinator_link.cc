@@ -15,10 +15,10 @@ constexpr int kTasksPerPiece = 2000;
 constexpr absl::Duration kBrief = absl::Seconds(2);
 constexpr absl::Duration kPatient = absl::Minutes(10);
 
-const absl::Status& StatusOf(const absl::Status& status) { return status; }
+absl::Status StatusOf(const absl::Status& status) { return status; }
 
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& value) {
+absl::Status StatusOf(const absl::StatusOr<T>& value) {
   return value.status();
 }
 

@@ -41,8 +41,8 @@ std::vector<double> Distribution(const std::vector<float>& logits, const Decodin
 TEST(TokenChoiceTest, SamplesFollowTheTemperatureAndTheNucleus) {
   const std::vector<float> logits = {0, 2, -INFINITY, 1, 1.001, 1, -3, 0.5, 1, -1};
   constexpr uint32_t kDraws = 40000;
-  std::vector<TokenPlace> places;
-  for (uint32_t i = 0; i < kDraws; ++i) places.push_back({i % 200, i / 200});
+  std::vector<TokenPlace> places(kDraws);
+  for (uint32_t i = 0; i < kDraws; ++i) places[i] = {i % 200, i / 200};
   const at::Tensor rows = ToTensor(logits, at::kCPU, at::kFloat).repeat({kDraws, 1});
   for (const double temperature : {0.5, 1.0, 3.0}) {
     for (const double top_p : {0.0, 0.4, 0.6, 0.95, 1.0}) {
