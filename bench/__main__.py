@@ -8,11 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-<<<<<<< HEAD
-from bench import battery, perplexity, sentiment
-=======
-from bench import battery, generation, perplexity
->>>>>>> a6e2631 (Compare generation with transformers, in text and in time)
+from bench import battery, generation, perplexity, sentiment
 from bench.timing import Comparison
 
 # Each workload, and how many times as fast as its peer erode must be.
