@@ -10,8 +10,10 @@
 namespace erode {
 namespace {
 
-// The most rows of a step, guesses included.
+// The most rows of a step.
 constexpr int32_t kMaxRows = 128;
+// Guesses fill a step only up to here. Beyond it, rows cost more than reading the weights does.
+constexpr int32_t kCheapRows = 24;
 constexpr int64_t kPoolBytes = 256 << 20;
 
 // The budget, or an eighth of the weights if that is more; but always enough for one batch of
@@ -98,7 +100,7 @@ int32_t Generator::ReadPrompts() {
 }
 
 int32_t Generator::Decode() {
-  const auto guesses = static_cast<int32_t>(kMaxRows / active_.size()) - 1;
+  const int32_t guesses = std::max(static_cast<int32_t>(kCheapRows / active_.size()) - 1, 0);
   TokenBatch batch;
   std::vector<int32_t> own;
   std::vector<std::span<const int32_t>> paths;
@@ -106,8 +108,7 @@ int32_t Generator::Decode() {
   std::vector<size_t> ends;
   for (Lane& lane : active_) {
     const Tokens& response = responses_[lane.prompt];
-    Tokens fed =
-        lane.drafter.Draft(response, getenv("NOSPEC") ? 0 : std::min(guesses, Needs(lane) - 1));
+    Tokens fed = lane.drafter.Draft(response, std::min(guesses, Needs(lane) - 1));
     fed.insert(fed.begin(), response.back());
     const size_t known = lane.slots.size();
     std::generate_n(std::back_inserter(lane.slots), fed.size(), [&] { return pool_.Take(); });

@@ -81,14 +81,14 @@ TEST_P(GeneratorTest, ResponsesAreGreedyAndEndWhenTold) {
 }
 
 TEST_P(GeneratorTest, GuessingAtLoopsChangesNoToken) {
-  const Sequences prompts = Prompts(20);
+  const Sequences prompts = Prompts(6);
   int64_t wasted_rows = 0;
-  for (const double sigma : {0.0, 0.1, 0.3}) {
+  for (const double sigma : {0.0, 0.05, 0.1, 0.2, 0.3}) {
     Erode(subject_, "all", sigma);
     const TokenTree tree = TreeOf(prompts);
     progress_.tokens = 0;
     const auto responses = subject_.Generate(tree, {50, 0, 1, 0, Never}).value();
-    wasted_rows += progress_.tokens - tree.rows - (int64_t{20} * 49);
+    wasted_rows += progress_.tokens - tree.rows - (int64_t{6} * 49);
     EXPECT_THAT(responses, testing::Each(testing::SizeIs(50)));
     ExpectGreedy(prompts, responses);
   }
