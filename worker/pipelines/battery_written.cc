@@ -112,29 +112,19 @@ class Marks {
 class WrittenEvaluator : public EvaluatorOf<LanguageSubject> {
  public:
   WrittenEvaluator(const v1::PreparedEvaluation& prepared, const TreeOptions& options)
-      : interviewer_(prepared, options),
-        questions_(interviewer_.details().questions().begin(),
-                   interviewer_.details().questions().end()) {}
+      : interviewer_(prepared, options) {}
 
  private:
   absl::StatusOr<v1::Result> Measure(LanguageSubject& subject) const override {
-    ERODE_ASSIGN_OR_RETURN(std::vector<Response> responses, interviewer_.Ask(subject));
+    ERODE_ASSIGN_OR_RETURN(const std::vector<Response> responses, interviewer_.Ask(subject));
     const v1::Examination& details = interviewer_.details();
     v1::Result result;
     Marks marks(*result.add_tables());
-    std::vector<double> correct(responses.size());
-    std::span<const v1::Question> rest = questions_;
-    for (int prompt = 0; prompt < std::ssize(responses); ++prompt) {
-      Response& response = responses[prompt];
-      const auto asked = rest.first(details.interview().prompts(prompt).items_size());
-      rest = rest.subspan(asked.size());
-      for (int i = 0; const Answer& answer : ReadAnswers(asked, response.text)) {
-        marks.Add(asked[i++], answer);
-        correct[prompt] += answer.correct;
-        response.unanswered |= answer.given.empty();
-      }
-      // To restate the questions is a symptom only in place of answering them.
-      response.symptoms.echo &= response.unanswered;
+    std::vector<double> correct;
+    auto question = details.questions().begin();
+    for (const Response& response : responses) {
+      for (const Answer& answer : response.answers) marks.Add(*question++, answer);
+      correct.push_back(std::ranges::count_if(response.answers, &Answer::correct));
     }
     marks.Report(details.iq_table(), result);
     AddColumn(interviewer_.Report(responses, result), "correct")
@@ -144,7 +134,6 @@ class WrittenEvaluator : public EvaluatorOf<LanguageSubject> {
   }
 
   Interviewer interviewer_;
-  std::vector<v1::Question> questions_;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "worker/pipelines/interviewer.h"
 
 #include <algorithm>
-#include <array>
 
 #include <absl/strings/str_join.h>
 
@@ -11,19 +10,11 @@
 namespace erode {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, bool Symptoms::*>, 4> kSymptoms = {{
-    {"silence", &Symptoms::silence},
-    {"echo", &Symptoms::echo},
-    {"loop", &Symptoms::loop},
-    {"gibberish", &Symptoms::gibberish},
-}};
-
 std::string ListSymptoms(const Response& response) {
   std::vector<std::string_view> names;
   for (const auto& [name, shown] : kSymptoms) {
     if (response.symptoms.*shown) names.push_back(name);
   }
-  if (response.unanswered) names.emplace_back("unanswered");
   return absl::StrJoin(names, " ");
 }
 
@@ -32,6 +23,7 @@ std::string ListSymptoms(const Response& response) {
 Interviewer::Interviewer(const v1::PreparedEvaluation& prepared, const TreeOptions& options)
     : prepared_(prepared),
       details_(DetailsOf<v1::Examination>(prepared)),
+      questions_(details_.questions().begin(), details_.questions().end()),
       tree_(prepared, options) {
   const v1::Interview& interview = details_.interview();
   spellings_ = {{interview.spellings().begin(), interview.spellings().end()},
@@ -61,7 +53,7 @@ bool Interviewer::ReachesStop(std::span<const int32_t> tokens) const {
   });
 }
 
-Response Interviewer::Read(Tokens tokens, std::string_view prompt) const {
+Response Interviewer::Read(Tokens tokens) const {
   const bool ended = !tokens.empty() && IsEndToken(tokens.back());
   Response response{.text = spellings_.Decode(std::span(tokens).first(tokens.size() - ended)),
                     .ended_by = ended ? "end_token" : "length"};
@@ -74,7 +66,6 @@ Response Interviewer::Read(Tokens tokens, std::string_view prompt) const {
     response.ended_by = "stop";
   }
   response.tokens = std::move(tokens);
-  response.symptoms = FindSymptoms(prompt, response.text);
   return response;
 }
 
@@ -89,9 +80,15 @@ absl::StatusOr<std::vector<Response>> Interviewer::Ask(LanguageSubject& subject)
                           }};
   ERODE_ASSIGN_OR_RETURN(std::vector<Tokens> written, tree_.Generate(subject, decoding));
   std::vector<Response> responses;
-  responses.reserve(written.size());
+  std::span<const v1::Question> unasked = questions_;
   for (int i = 0; i < std::ssize(written); ++i) {
-    responses.push_back(Read(std::move(written[i]), interview.prompts(i).text()));
+    const v1::Interview::Prompt& prompt = interview.prompts(i);
+    Response& response = responses.emplace_back(Read(std::move(written[i])));
+    if (!unasked.empty()) {
+      response.answers = ReadAnswers(unasked.first(prompt.items_size()), response.text);
+      unasked = unasked.subspan(prompt.items_size());
+    }
+    response.symptoms = FindSymptoms(prompt.text(), response.text, response.answers);
   }
   return responses;
 }
@@ -115,6 +112,8 @@ v1::Table& Interviewer::Report(std::span<const Response> responses, v1::Result& 
   }
   const auto count = static_cast<double>(responses.size());
   for (const auto& [name, shown] : kSymptoms) {
+    // A battery counts this one by item.
+    if (shown == &Symptoms::unanswered) continue;
     const auto shows = [&](const Response& response) { return response.symptoms.*shown; };
     AddMetric(result, "", name, std::ranges::count_if(responses, shows) / count,
               v1::Metric::DIRECTION_LOWER_IS_BETTER)

@@ -23,8 +23,8 @@ struct Response {
   // "end_token", "stop" or "length".
   std::string_view ended_by;
   Symptoms symptoms;
-  // It leaves an item of a battery without an answer.
-  bool unanswered = false;
+  // For a battery: to each question of the prompt.
+  std::vector<Answer> answers;
 };
 
 // Puts the prompts of an InterviewPlan to one subject after another.
@@ -45,10 +45,11 @@ class Interviewer {
   bool IsEndToken(int32_t token) const;
   // Whether the last token completes a stop string. Its cost does not grow with the response.
   bool ReachesStop(std::span<const int32_t> tokens) const;
-  Response Read(Tokens tokens, std::string_view prompt) const;
+  Response Read(Tokens tokens) const;
 
   const v1::PreparedEvaluation& prepared_;
   v1::Examination details_;
+  std::vector<v1::Question> questions_;
   Spellings spellings_;
   size_t longest_stop_ = 0;
   ItemTree tree_;

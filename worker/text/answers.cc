@@ -73,7 +73,8 @@ Answer ReadChoices(const v1::Question& question, WordSpan words) {
           std::is_permutation(named.begin(), named.end(), question.answers().begin())};
 }
 
-// One word: one that stands alone, or else the first that fits the brackets, or the first of two.
+// One word: one that stands alone, or else the first that fits the brackets, one in quotes after
+// "is", or the first of two.
 Answer ReadBracketedWord(WordSpan words, const std::string& right) {
   WordSpan rest = words;
   const WordSpan statement = TakeThrough(rest, &Word::EndsSentence);
@@ -91,6 +92,12 @@ Answer ReadBracketedWord(WordSpan words, const std::string& right) {
   };
   const auto fitting = std::ranges::find_if(words, fits);
   if (fitting != words.end()) return {fitting->text, fitting->text == right};
+  const auto quotes = [](const Word& word) {
+    return word.text == "is" && word.after.ends_with('"');
+  };
+  if (const auto is = std::ranges::find_if(statement, quotes); statement.end() - is > 1) {
+    if (CountCodePoints(is[1].text) > 1) return {is[1].text, false};
+  }
   return words.size() == 2 ? Answer{statement.front().text, false} : Answer{};
 }
 
@@ -133,6 +140,11 @@ std::vector<Answer> ReadAnswers(std::span<const v1::Question> questions,
   const std::vector<Word> words = SplitWords(response);
   const auto passages = FindPassages(words, static_cast<int>(questions.size()));
   std::vector<Answer> answers(questions.size());
+  // The terms of one restated series must not pass for a list of answers.
+  const auto is_all = [&](const v1::Question& each) {
+    return WithoutCopies(words, each.prompt()).empty();
+  };
+  if (std::ranges::any_of(questions, is_all)) return answers;
   for (size_t i = 0; i < questions.size(); ++i) {
     for (const WordSpan passage : passages[i]) {
       if (answers[i].given.empty()) answers[i] = ReadPassage(questions[i], passage);

@@ -116,3 +116,30 @@ def test_numeric_rank_scores_chance(series, rank):
 def test_nearness_to_the_last_term_scores_chance(series):
     score = accuracy(series, lambda item, choice: -abs(int(choice) - int(words(item)[-1])))
     assert score == NEAR_CHANCE
+
+
+@pytest.fixture(scope="module")
+def written():
+    lines = BATTERY.with_name("iq_generation.jsonl").read_text(encoding="utf-8").splitlines()
+    return [row for row in map(json.loads, lines) if "prompt" in row]
+
+
+def test_written_analogies_favour_no_pair_of_places(written):
+    places = Counter(
+        frozenset(map(item["choices"].index, item["answer"].split(", ")))
+        for item in written
+        if item["type"] == "analogy"
+    )
+    assert sorted(places.values()) == [4, 4, 4, 4, 4, 5]
+
+
+def test_written_brackets_fit_their_words(written):
+    for item in written:
+        if item["type"] == "double_meaning":
+            [letters] = re.findall(r"\((.*)\)", item["prompt"])
+            assert re.fullmatch(letters.replace(" ", "").replace("_", "."), item["answer"].upper())
+
+
+def test_no_written_item_holds_its_answer(written):
+    for item in written:
+        assert not set(words(item)) & set(item["answer"].split(", ")), item["id"]

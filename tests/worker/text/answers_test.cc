@@ -154,6 +154,7 @@ TEST(Answers, OfSeveralItemsGoByLabelOrElseByPlace) {
   EXPECT_THAT(MarkAll(three, WordQuestions(three) + "\nA2: 5"),
               ElementsAre("none", "right", "none"));
   EXPECT_THAT(MarkAll(three, "Q1: 5\nQ2: 3"), ElementsAre("5", "3", "none"));
+  EXPECT_THAT(MarkAll(three, "9, 7, (....), 3"), ElementsAre("none", "none", "none"));
   EXPECT_THAT(MarkAll(three, "22"), ElementsAre("22", "none", "none"));
 }
 
