@@ -77,6 +77,23 @@ void AddSpecialTokens(const Json& config, std::map<std::string, std::string>& to
   }
 }
 
+// The class LlamaTokenizer sets aside what tokenizer.json says about marking the starts of words.
+// Unless `legacy` is set, it puts no mark after a special token.
+absl::StatusOr<Tokenizer> AsTransformersLoads(const Tokenizer& tokenizer,
+                                              const std::filesystem::path& folder,
+                                              const Json& config) {
+  const Json& name = Member(config, "tokenizer_class");
+  if (name != "LlamaTokenizer" && name != "LlamaTokenizerFast") return tokenizer;
+  ERODE_ASSIGN_OR_RETURN(Json file, ReadJson(folder / "tokenizer.json"));
+  if (Member(Member(file, "model"), "byte_fallback") != true) return tokenizer;
+  std::string_view scheme = Member(config, "legacy") == true ? "always" : "first";
+  if (Member(config, "add_prefix_space") == false) scheme = "never";
+  file["normalizer"] = nullptr;
+  file["pre_tokenizer"] = {
+      {"type", "Metaspace"}, {"replacement", "▁"}, {"prepend_scheme", scheme}, {"split", false}};
+  return Tokenizer::Parse(file.dump());
+}
+
 }  // namespace
 
 absl::StatusOr<ChatFormat> ChatFormat::Choose(const v1::Chat& spec,
@@ -99,7 +116,10 @@ absl::StatusOr<ChatFormat> ChatFormat::Choose(const v1::Chat& spec,
   const absl::StatusOr<std::string> source = ReadTemplate(folder, config);
   const absl::Status adopted = source.ok() ? chat.Adopt(*source, spec.format()) : source.status();
   chat.own_template_ = adopted.ok();
-  if (adopted.ok()) return chat;
+  if (adopted.ok()) {
+    ERODE_ASSIGN_OR_RETURN(chat.tokenizer_, AsTransformersLoads(tokenizer, folder, config));
+    return chat;
+  }
   const auto* named = std::ranges::find(kFormats, spec.format(), &KnownFormat::format);
   if (named != kFormats.end()) {
     ERODE_RETURN_IF_ERROR(chat.Adopt(named->plain_template, named->format));
@@ -144,8 +164,8 @@ absl::StatusOr<std::vector<int32_t>> ChatFormat::Encode(std::string_view prompt)
   if (is_chat()) {
     ERODE_ASSIGN_OR_RETURN(text, At("the model's chat template is not supported", Render(prompt)));
   }
-  ERODE_ASSIGN_OR_RETURN(std::vector<int32_t> ids, tokenizer_->Encode(text));
-  const absl::Span<const int32_t> start = tokenizer_->prefix();
+  ERODE_ASSIGN_OR_RETURN(std::vector<int32_t> ids, tokenizer_.Encode(text));
+  const absl::Span<const int32_t> start = tokenizer_.prefix();
   if (!own_template_ && absl::MakeConstSpan(ids).subspan(0, start.size()) != start) {
     ids.insert(ids.begin(), start.begin(), start.end());
   }

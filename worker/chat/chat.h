@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <absl/status/statusor.h>
@@ -22,7 +23,7 @@ class ChatFormat {
  public:
   // Uses the template in the model's folder if it is of the format that `spec` names, or of any
   // known one if `spec` names none. Otherwise a named format has its plain form, and a template of
-  // no known format is InvalidArgument. `tokenizer` must outlive the result.
+  // no known format is InvalidArgument.
   static absl::StatusOr<ChatFormat> Choose(const v1::Chat& spec,
                                            const std::filesystem::path& folder,
                                            const Tokenizer& tokenizer);
@@ -38,13 +39,13 @@ class ChatFormat {
   std::string_view end_of_turn() const { return end_of_turn_; }
 
  private:
-  explicit ChatFormat(const Tokenizer& tokenizer) : tokenizer_(&tokenizer) {}
+  explicit ChatFormat(Tokenizer tokenizer) : tokenizer_(std::move(tokenizer)) {}
 
   // Takes the template if it is of the format `wanted`, or of any if that is unspecified.
   absl::Status Adopt(std::string_view source, v1::Chat::Format wanted);
   absl::StatusOr<std::string> Render(std::string_view prompt) const;
 
-  const Tokenizer* tokenizer_;
+  Tokenizer tokenizer_;
   std::vector<jinja::Tag> tags_;
   // Such as bos_token.
   std::map<std::string, std::string> special_tokens_;

@@ -42,6 +42,7 @@ bool Equal(const Value& left, const Value& right) {
 }
 
 bool Contains(const Value& whole, const Value& part) {
+  if (whole.is_discarded()) return false;
   if (whole.is_string()) return absl::StrContains(String(whole), String(part));
   if (whole.is_object()) return whole.contains(String(part));
   if (!whole.is_array()) Refuse(absl::StrCat("`in` on ", whole.type_name()));

@@ -11,6 +11,7 @@ import pytest
 import tiny_models
 import transformers
 from huggingface_hub import hf_hub_download
+from tokenizer_families import FAMILIES
 
 MARKS = ["</s>", "<|im_start|>", "<|im_end|>", "<|start_header_id|>", "<|end_header_id|>"]
 MARKS += ["<|eot_id|>"]
@@ -126,6 +127,19 @@ def test_the_models_own_template_agrees(encode, model, name):
     assert found == apply(peer)
     assert found[0].count(peer.bos_token_id) == (name != "chatml")
     assert encode(model, format=name.split("-")[0].upper()) == found
+
+
+@pytest.mark.parametrize("family", ["llama2-legacy", "llama2-metaspace"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"legacy": True}, {"add_prefix_space": False}, {"tokenizer_class": "TokenizersBackend"}],
+)
+def test_llama2s_own_tokenizer_class_agrees(encode, tmp_path, family, options):
+    (tmp_path / "tokenizer.json").write_text(FAMILIES[family]())
+    config = {"tokenizer_class": "LlamaTokenizer", "bos_token": "<s>"} | options
+    config["chat_template"] = TEMPLATES["llama2"]
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    assert encode(tmp_path) == apply(transformers.AutoTokenizer.from_pretrained(tmp_path))
 
 
 def test_smollm2_agrees(encode):
