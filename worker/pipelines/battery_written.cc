@@ -3,6 +3,7 @@
 #include <set>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/ascii.h>
 
 #include "common/status.h"
 #include "common/text.h"
@@ -34,6 +35,13 @@ absl::Status CheckAnswerable(const v1::Question& question) {
     }
   }
   return absl::OkStatus();
+}
+
+// Our wording supplies the spaces.
+v1::Question Trimmed(v1::Question question) {
+  absl::StripAsciiWhitespace(question.mutable_prompt());
+  for (std::string& choice : *question.mutable_choices()) absl::StripAsciiWhitespace(&choice);
+  return question;
 }
 
 // The items of a prompt share their section and type. Prompts go by their first items.
@@ -153,7 +161,7 @@ absl::StatusOr<v1::PreparedEvaluation> PrepareWritten(const v1::Battery& spec,
     std::vector<std::string> ids;
     for (const BatteryItem* item : group) {
       ERODE_RETURN_IF_ERROR(At(item->place, CheckAnswerable(item->question)));
-      questions.push_back(*details.add_questions() = item->question);
+      questions.push_back(*details.add_questions() = Trimmed(item->question));
       ids.push_back(item->question.id());
     }
     const std::string text = own_wording ? WordPrompt(questions, plan.is_chat())

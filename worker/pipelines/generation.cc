@@ -1,6 +1,5 @@
 // Responses to open prompts, and their symptoms.
 #include <absl/container/flat_hash_set.h>
-#include <absl/strings/strip.h>
 
 #include "common/status.h"
 #include "common/text.h"
@@ -22,10 +21,12 @@ absl::StatusOr<std::vector<InputText>> ReadPrompts(const v1::Generation& spec,
   if (given.has_file()) {
     ERODE_ASSIGN_OR_RETURN(prompts, ReadDocuments(inputs, given.file(), spec.encoding(), "prompt"));
   }
-  // The newline that an editor ends a file with is no part of the prompt.
-  if (given.file().folder()) {
-    for (InputText& prompt : prompts)
-      prompt.text.resize(absl::StripSuffix(prompt.text, "\n").size());
+  // Spaces around a line or a cell, and the newline that ends a file, are seldom meant, and they
+  // change how a model goes on.
+  const char* const stray = given.file().folder() ? " \t\n" : " \t";
+  for (InputText& prompt : prompts) {
+    prompt.text.erase(prompt.text.find_last_not_of(stray) + 1);
+    prompt.text.erase(0, prompt.text.find_first_not_of(stray));
   }
   for (const std::string& text : given.texts()) {
     prompts.push_back({absl::StrCat(prompts.size() + 1), text});

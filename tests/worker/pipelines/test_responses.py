@@ -108,8 +108,8 @@ def test_a_chat_turn_ends_at_its_mark_and_a_new_template_is_not_reused(service, 
 
 
 def test_prompts_come_from_lines_tables_and_folders(service, scripted, tmp_path):
-    (tmp_path / "lines.txt").write_bytes(b"\xef\xbb\xbfsay 1\r\n\r\nsay 4\r\n")
-    (tmp_path / "table.csv").write_text("ID;Prompt\nfirst;say 1\nlast;say 4\n")
+    (tmp_path / "lines.txt").write_bytes(b"\xef\xbb\xbfsay 1 \r\n\r\nsay 4\r\n")
+    (tmp_path / "table.csv").write_text("ID;Prompt\nfirst; say 1\nlast;say 4\n")
     (tmp_path / "folder").mkdir()
     (tmp_path / "folder/a.txt").write_text("say 1\n")
     (tmp_path / "folder/b.txt").write_text("say 4")

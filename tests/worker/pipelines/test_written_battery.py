@@ -59,7 +59,11 @@ def test_five_items_share_a_prompt_and_are_marked_apart(service, battery, script
 
 def test_a_template_replaces_our_wording_and_the_iq_levels_off(service, battery, scripted):
     results = service.sweep(
-        battery(scripted, [PAIR | {"weight": 50}, *TABLE], template="{prompt}?")
+        battery(
+            scripted,
+            [PAIR | {"weight": 50, "prompt": " cat is to kitten as "}, *TABLE],
+            template="{prompt}?",
+        )
     )
     assert results.transcripts()[0]["prompt"] == "cat is to kitten as (bone, dog, collar, puppy)?"
     assert results.value("iq") == 130
