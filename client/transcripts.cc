@@ -26,7 +26,7 @@ const Named& FindNamed(const google::protobuf::RepeatedPtrField<Named>& all,
 }
 
 Json AxisToJson(const v1::Run& run, const std::string& axis) {
-  const std::string value = AxisOf(run, axis);
+  std::string value = AxisOf(run, axis);
   if (value.empty()) return nullptr;
   if (axis == "model" || axis == "method" || axis == "layers") return value;
   const Json number = Json::parse(value, nullptr, /*allow_exceptions=*/false);

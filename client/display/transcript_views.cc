@@ -10,7 +10,7 @@ namespace {
 
 std::string ShownAxis(const v1::Run& run, const std::string& axis) {
   static const std::vector<std::string> doses = DoseNames();
-  const std::string value = AxisOf(run, axis);
+  std::string value = AxisOf(run, axis);
   if (value.empty() || std::ranges::find(doses, axis) == doses.end()) return value;
   return Rounded(std::strtod(value.c_str(), nullptr), 4);
 }

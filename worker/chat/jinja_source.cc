@@ -97,7 +97,8 @@ absl::StatusOr<std::vector<Tag>> SplitIntoTags(std::string_view source) {
   std::string_view rest = absl::StripSuffix(lines, "\n");
   std::vector<Tag> tags;
   while (true) {
-    const bool opens_line = rest.data() == lines.data() || rest.data()[-1] == '\n';
+    const size_t offset = rest.data() - lines.data();
+    const bool opens_line = offset == 0 || lines[offset - 1] == '\n';
     std::string_view text = rest.substr(0, FindTag(rest));
     rest.remove_prefix(text.size());
     if (rest.empty()) {

@@ -13,7 +13,7 @@ namespace erode::jinja {
 using Value = nlohmann::json;
 
 // A "discarded" value stands for Jinja's Undefined.
-inline Value Undefined() { return Value(Value::value_t::discarded); }
+inline Value Undefined() { return Value::value_t::discarded; }
 
 [[noreturn]] void Refuse(std::string_view construct);
 

@@ -114,8 +114,8 @@ v1::Table& Interviewer::Report(std::span<const Response> responses, v1::Result& 
   for (const auto& [name, shown] : kSymptoms) {
     // A battery counts this one by item.
     if (shown == &Symptoms::unanswered) continue;
-    const auto shows = [&](const Response& response) { return response.symptoms.*shown; };
-    AddMetric(result, "", name, std::ranges::count_if(responses, shows) / count,
+    AddMetric(result, "", name,
+              std::ranges::count_if(responses, shown, &Response::symptoms) / count,
               v1::Metric::DIRECTION_LOWER_IS_BETTER)
         .set_headline(details_.questions().empty());
   }

@@ -23,8 +23,8 @@ struct Character {
     return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NO;
   }
   bool IsWide() const { return utf8proc_charwidth(point) == 2; }
-  bool IsMinus() const { return point == '-' || point == U'−'; }
-  bool IsApostrophe() const { return point == '\'' || point == U'’'; }
+  bool IsMinus() const { return point == '-' || point == 0x2212; }
+  bool IsApostrophe() const { return point == '\'' || point == 0x2019; }
 };
 
 Character CharacterAt(std::string_view bytes, size_t offset) {
@@ -90,8 +90,6 @@ std::string JoinWords(WordSpan words) {
   return absl::StrJoin(words, " ", [](std::string* out, const Word& word) { *out += word.text; });
 }
 
-size_t CommonLength(WordSpan a, WordSpan b) {
-  return std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin();
-}
+size_t CommonLength(WordSpan a, WordSpan b) { return std::ranges::mismatch(a, b).in1 - a.begin(); }
 
 }  // namespace erode

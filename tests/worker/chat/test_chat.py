@@ -35,7 +35,8 @@ TEMPLATES = {
         "{{ raise_exception('out of turn') }}{% endif %}"
         "{% set text = turn.content %}"
         "{% if loop.first and rest | length < messages | length %}"
-        "{% set text = '<<SYS>>\\n' + messages[0].content + '\\n<</SYS>>\\n\\n' + text %}{% endif %}"
+        "{% set text = '<<SYS>>\\n' + messages[0].content + '\\n<</SYS>>\\n\\n' + text %}"
+        "{% endif %}"
         "{{ bos_token + '[INST] ' + text.strip() + ' [/INST]' }}{% endfor %}"
     ),
     "llama3": """{{- bos_token }}
@@ -43,7 +44,8 @@ TEMPLATES = {
     {{- '<|start_header_id|>' ~ turn.role ~ '<|end_header_id|>\\n\\n' ~ turn.content | trim }}
     {{- '<|eot_id|>' }}
 {%- endfor %}
-{%- if add_generation_prompt %}{{ '<|start_header_id|>assistant<|end_header_id|>\\n\\n' }}{% endif %}
+{%- if add_generation_prompt %}{{ '<|start_header_id|>assistant<|end_header_id|>\\n\\n' }}
+{%- endif %}
 """,
     "llama3-dated": """{{ bos_token -}}
 {# The day goes in the system text. #}

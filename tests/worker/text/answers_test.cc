@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <absl/strings/str_join.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
@@ -96,8 +97,7 @@ TEST(Answers, AreNeverAllTheChoicesInAnyOrder) {
   std::vector<std::string> words = {"bone", "collar", "dog", "puppy"};
   do {
     for (const std::string between : {", ", "\n- ", " or ", ". ", " is to "}) {
-      const std::string echo =
-          words[0] + between + words[1] + between + words[2] + between + words[3];
+      const std::string echo = absl::StrJoin(words, between);
       EXPECT_THAT(MarkAll({Analogy()}, echo), ElementsAre("none")) << echo;
     }
   } while (std::ranges::next_permutation(words).found);
