@@ -157,7 +157,7 @@ class Trainer {
 
 void SetTrainingDefaults(v1::Training& training) {
   if (!training.has_holdout()) training.set_holdout(0.1);
-  if (!training.has_epochs()) training.set_epochs(2);
+  if (!training.has_epochs()) training.set_epochs(3);
   if (!training.has_batch_size()) training.set_batch_size(64);
   if (!training.has_learning_rate()) training.set_learning_rate(0.001);
   if (!training.has_dropout()) training.set_dropout(0.5);
