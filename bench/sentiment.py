@@ -73,10 +73,13 @@ def values(spec: Path, evaluation: str, metric: str) -> list[float]:
         ]
 
 
-def compare_sweep(folder: Path) -> timing.Comparison:
-    """Both sides start from the trained model: erode's home holds it, and the peer loads it."""
-    settings = {"epochs": 2, "holdout": 1 / 3}
-    _, spec, _, held_out = train(folder, 60_000, **settings)
+def compare_sweep(folder: Path, held: int = 40_000) -> timing.Comparison:
+    """Both sides start from the trained model: erode's home holds it, and the peer loads it.
+
+    40,000 held-out texts are a tenth of the 400,000 that the paper uses.
+    """
+    settings = {"epochs": 2, "holdout": held / (held + 40_000)}
+    _, spec, _, held_out = train(folder, held + 40_000, **settings)
     checkpoint = folder / "checkpoint"
     run = timing.intact_rows(spec, "metrics")[0]["run"]
     command: list[str | Path] = [timing.ROOT / "erode", "checkpoint", run, checkpoint]

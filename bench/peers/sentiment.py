@@ -15,6 +15,8 @@ grid = json.loads(spec.read_text())["grid"]
 words = (checkpoint / "vocab.txt").read_text().split()
 pristine = load_file(checkpoint / "model.safetensors")
 pristine["embedding.weight"] = torch.nn.functional.pad(pristine["embedding.weight"], (0, 0, 0, 1))
+for index in range(3):
+    pristine[f"convs.{index}.weight"] = pristine[f"convs.{index}.weight"].unsqueeze(2)
 model = TextCnn(len(words))
 model.load_state_dict(pristine)
 batches = Texts(*read(held_out), words).by_length()

@@ -10,22 +10,28 @@ Batch = tuple[Tensor, Tensor]
 
 
 class TextCnn(nn.Module):  # type: ignore[misc]
-    """The last row of the embedding is the padding, and stays zero."""
+    """The last row of the embedding is the padding, and stays zero.
+
+    The convolutions are Conv2d with channels last, which on a CPU is about twice as fast as Conv1d.
+    """
 
     def __init__(self, words: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(words + 1, 128, padding_idx=words)
         nn.init.uniform_(self.embedding.weight[:words], -0.25, 0.25)
-        self.convs = nn.ModuleList(nn.Conv1d(128, 100, width, padding=width) for width in (3, 4, 5))
+        convs = [nn.Conv2d(128, 100, (1, width), padding=(0, width - 1)) for width in (3, 4, 5)]
+        self.convs = nn.ModuleList(convs).to(memory_format=torch.channels_last)
         self.dropout = nn.Dropout(0.5)
         self.dense = nn.Linear(300, 1)
 
     def forward(self, ids: Tensor) -> Tensor:
-        vectors = self.embedding(ids).transpose(1, 2).contiguous()
+        vectors = self.embedding(ids).transpose(1, 2).unsqueeze(2)
         responses = (conv(vectors) for conv in self.convs)
         # max has the cheaper backward pass, and amax the cheaper forward one.
-        peaks = [each.max(2).values if self.training else each.amax(2) for each in responses]
-        return self.dense(self.dropout(torch.cat(peaks, 1).relu())).squeeze(1)
+        peaks = [each.max(3).values if self.training else each.amax(3) for each in responses]
+        # A window of only padding gives the bias.
+        least = torch.cat([conv.bias for conv in self.convs]).relu()
+        return self.dense(self.dropout(torch.cat(peaks, 1).squeeze(2).maximum(least))).squeeze(1)
 
 
 def read(path: Path) -> tuple[list[list[str]], list[float]]:

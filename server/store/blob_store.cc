@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include <absl/strings/escaping.h>
+
 #include "common/rpc/blobs.h"
 #include "common/sha256.h"
 #include "common/status.h"
@@ -85,12 +87,17 @@ absl::Status BlobStore::Get(const std::string& digest,
   ERODE_ASSIGN_OR_RETURN(const std::optional<int64_t> id, Find(digest));
   if (!id.has_value()) return absl::NotFoundError("there is no blob " + Quoted(digest));
   for (int position = 0;; ++position) {
+    // libpqxx's own decoding of bytea would take most of a download's time.
     ERODE_ASSIGN_OR_RETURN(const auto chunks, database_.Transact([&](Transaction& transaction) {
-      return absl::StatusOr<std::vector<pqxx::bytes>>(QueryColumn<pqxx::bytes>(
-          transaction, "SELECT content FROM blob_chunks WHERE blob_id = $1 AND position = $2",
+      return absl::StatusOr<std::vector<std::string>>(QueryColumn<std::string>(
+          transaction,
+          "SELECT encode(content, 'hex') FROM blob_chunks WHERE blob_id = $1 AND position = $2",
           {*id, position}));
     }));
-    if (chunks.empty() || !send(AsText(chunks.front()))) return absl::OkStatus();
+    std::string content;
+    if (chunks.empty() || !absl::HexStringToBytes(chunks.front(), &content) || !send(content)) {
+      return absl::OkStatus();
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -16,6 +17,8 @@ namespace {
 
 // Filters are taken this many at a time, so that their weights and table stay in cache.
 constexpr int kStripSize = 16;
+
+constexpr int32_t kMagnitudeBits = 0x7FFFFFFF;
 
 // A value for each filter of a strip.
 struct alignas(64) Lanes {
@@ -96,14 +99,21 @@ ERODE_KERNEL void Store(const std::array<T, Size>& values, int count, T* output)
   }
 }
 
+// A large batch's table outgrows the nearer caches.
+ERODE_KERNEL void Prefetch(const TextBatch& batch, int text, int64_t width, const Lanes* table) {
+  for (int32_t at = batch.begin(text); at < batch.end(text); ++at) {
+    const Lanes* row = table + (batch.tokens[at] * width);
+    for (int64_t offset = 0; offset < width; ++offset) __builtin_prefetch(row + offset);
+  }
+}
+
 // Pools the R::kSize filters from `lane` on. GCC would take a comparison of vector types apart, so
 // those are loops.
 template <typename R>
-ERODE_KERNEL void PoolTexts(const Strip& strip, int lane, const TextBatch& batch,
+ERODE_KERNEL void PoolTexts(const Strip& strip, int64_t width, int lane, const TextBatch& batch,
                             const Lanes* table) {
   using Values = std::array<float, R::kSize>;
   const TextConvolution& convolution = *strip.convolution;
-  const int64_t width = convolution.width;
   const int32_t* tokens = batch.tokens.data();
   const int filter = strip.first_filter + lane;
   const int filters = std::min(R::kSize, convolution.filters - filter);
@@ -112,11 +122,14 @@ ERODE_KERNEL void PoolTexts(const Strip& strip, int lane, const TextBatch& batch
   std::copy_n(convolution.bias + filter, filters, bias.begin());
   Peaks& peaks = *convolution.output;
   for (int64_t text = 0; text < batch.size(); ++text) {
+    if (text + 1 < batch.size()) Prefetch(batch, text + 1, width, table);
     // The first window holds only padding.
     const int32_t first = batch.begin(text) - width;
     alignas(64) Values best{};
     alignas(64) std::array<int32_t, R::kSize> best_start;
     best_start.fill(first);
+    // As bits, among which NaN's are the largest.
+    alignas(64) std::array<int32_t, R::kSize> magnitudes{};
     for (int32_t start = first + 1, end = batch.end(text); start < end; ++start) {
       typename R::Floats sum = {};
       for (int64_t offset = 0; offset < width; ++offset) {
@@ -127,17 +140,40 @@ ERODE_KERNEL void PoolTexts(const Strip& strip, int lane, const TextBatch& batch
       std::memcpy(sums.data(), &sum, sizeof sum);
 #pragma omp simd
       for (int i = 0; i < R::kSize; ++i) {
-        const bool higher = sums[i] > best[i];
-        // Starts only grow. A plain choice would become a branch around a masked store.
-        best_start[i] = std::max(best_start[i], start & -static_cast<int32_t>(higher));
-        best[i] = higher || std::isnan(sums[i]) ? sums[i] : best[i];
+        // No window waits on a comparison in the one before, and none branches: starts only grow.
+        const float higher = std::max(best[i], sums[i]);
+        best_start[i] = std::max(best_start[i], start & -static_cast<int32_t>(higher != best[i]));
+        best[i] = higher;
+        magnitudes[i] = std::max(magnitudes[i], std::bit_cast<int32_t>(sums[i]) & kMagnitudeBits);
       }
     }
 #pragma omp simd
-    for (int i = 0; i < R::kSize; ++i) best[i] = std::max(best[i] + bias[i], 0.0F);
+    for (int i = 0; i < R::kSize; ++i) {
+      const auto largest = std::bit_cast<float>(magnitudes[i]);
+      best[i] = std::max((std::isnan(largest) ? largest : best[i]) + bias[i], 0.0F);
+    }
     const int64_t at = (text * convolution.filters) + filter;
     Store(best, filters, &peaks.values[at]);
     if (!peaks.starts.empty()) Store(best_start, filters, &peaks.starts[at]);
+  }
+}
+
+template <typename R>
+ERODE_KERNEL void PoolWith(const Strip& strip, const TextBatch& batch, const Lanes* weights,
+                           Lanes* table) {
+  FillTable<R>(*strip.convolution, batch, weights, table);
+  const int width = strip.convolution->width;
+  for (int lane = 0; lane < kStripSize; lane += R::kSize) {
+    // With the usual widths as constants, windows are summed with no loop.
+    if (width == 3) {
+      PoolTexts<R>(strip, 3, lane, batch, table);
+    } else if (width == 4) {
+      PoolTexts<R>(strip, 4, lane, batch, table);
+    } else if (width == 5) {
+      PoolTexts<R>(strip, 5, lane, batch, table);
+    } else {
+      PoolTexts<R>(strip, width, lane, batch, table);
+    }
   }
 }
 
@@ -155,12 +191,9 @@ bool HasWideVectors() {
 ERODE_VECTORIZED void PoolStrip(const Strip& strip, const TextBatch& batch, const Lanes* weights,
                                 Lanes* table) {
   if (HasWideVectors()) {
-    FillTable<Wide>(*strip.convolution, batch, weights, table);
-    PoolTexts<Wide>(strip, 0, batch, table);
+    PoolWith<Wide>(strip, batch, weights, table);
   } else {
-    FillTable<Narrow>(*strip.convolution, batch, weights, table);
-    PoolTexts<Narrow>(strip, 0, batch, table);
-    PoolTexts<Narrow>(strip, Narrow::kSize, batch, table);
+    PoolWith<Narrow>(strip, batch, weights, table);
   }
 }
 
