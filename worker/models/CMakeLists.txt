@@ -5,6 +5,6 @@ erode_library(models
           tree_attention.cc tree_walk.cc
           class_scores.cc text_batch.cc text_cnn.cc text_convolution.cc trained_model.cc
   USES erode_spec nlohmann_json::nlohmann_json torch OpenMP::OpenMP_CXX)
-set_source_files_properties(dtype.cc slot_attention.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(dtype.cc slot_attention.cc text_cnn.cc PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(text_convolution.cc
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math;-ffp-contract=fast")

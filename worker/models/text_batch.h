@@ -19,7 +19,7 @@ struct TextBatch {
   TextBatch(const v1::EncodedTexts& texts, std::span<const int32_t> chosen);
 
   // All the texts in order, in batches of up to `size`.
-  static std::vector<TextBatch> Split(const v1::EncodedTexts& texts, int size = 1 << 15);
+  static std::vector<TextBatch> Split(const v1::EncodedTexts& texts, int size = 1 << 16);
 
   int size() const { return static_cast<int>(labels.size()); }
   // Where a text's tokens begin and end.

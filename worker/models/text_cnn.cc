@@ -1,5 +1,7 @@
 #include "worker/models/text_cnn.h"
 
+#include <algorithm>
+#include <array>
 #include <numeric>
 
 #include <ATen/Parallel.h>
@@ -8,8 +10,24 @@
 #include <nlohmann/json.hpp>
 
 #include "worker/models/class_scores.h"
+#include "worker/models/kernel.h"
 
 namespace erode {
+namespace {
+
+constexpr int64_t kTextsAtOnce = 256;
+
+// `peaks` and `sums` are [texts, kStripSize].
+ERODE_VECTORIZED void AddWeighted(const float* peaks, const float* weights, int64_t texts,
+                                  float* __restrict sums) {
+  for (int64_t at = 0; at < texts * kStripSize; at += kStripSize) {
+#pragma omp simd
+    for (int lane = 0; lane < kStripSize; ++lane)
+      sums[at + lane] += weights[lane] * peaks[at + lane];
+  }
+}
+
+}  // namespace
 
 TextCnn::TextCnn(const v1::Model& model, const v1::Vocabulary& vocabulary)
     : words(vocabulary.words_size()),
@@ -46,18 +64,29 @@ TextConvolution TextCnn::Convolution(Weights weights, int index, Peaks& output) 
 }
 
 std::vector<float> TextCnn::Dense(Weights weights, std::span<const Peaks* const> peaks) const {
-  const int64_t texts = std::ssize(peaks.front()->values) / filters;
-  std::vector<float> results(texts * outputs);
-  at::parallel_for(0, texts, 256, [&](int64_t first, int64_t last) {
-    for (int64_t text = first; text < last; ++text) {
-      const float* weight = weights[DenseWeight()];
+  // Each output's weights, laid out as the peaks of one text.
+  const int64_t padded = Peaks::Size(1, filters);
+  std::vector<float> rows(outputs * peaks.size() * padded);
+  for (int64_t piece = 0; piece < outputs * std::ssize(peaks); ++piece) {
+    std::copy_n(weights[DenseWeight()] + (piece * filters), filters, &rows[piece * padded]);
+  }
+  std::vector<float> results(peaks.front()->texts * outputs);
+  at::parallel_for(0, peaks.front()->texts, kTextsAtOnce, [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin; first < end; first += kTextsAtOnce) {
+      const int64_t count = std::min(kTextsAtOnce, end - first);
+      const float* weight = rows.data();
       for (int output = 0; output < outputs; ++output) {
-        float sum = weights[DenseWeight() + 1][output];
+        alignas(64) std::array<float, kTextsAtOnce * kStripSize> sums{};
         for (const Peaks* each : peaks) {
-          sum = std::transform_reduce(weight, weight + filters, &each->values[text * filters], sum);
-          weight += filters;
+          for (int filter = 0; filter < filters; filter += kStripSize, weight += kStripSize) {
+            AddWeighted(&each->values[each->Index(first, filter)], weight, count, sums.data());
+          }
         }
-        results[(text * outputs) + output] = sum;
+        for (int64_t text = 0; text < count; ++text) {
+          const float* lanes = &sums[text * kStripSize];
+          results[((first + text) * outputs) + output] =
+              std::accumulate(lanes, lanes + kStripSize, weights[DenseWeight() + 1][output]);
+        }
       }
     }
   });

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <vector>
 
 #include <ATen/Parallel.h>
 
@@ -15,10 +16,9 @@
 namespace erode {
 namespace {
 
-// Filters are taken this many at a time, so that their weights and table stay in cache.
-constexpr int kStripSize = 16;
-
 constexpr int32_t kMagnitudeBits = 0x7FFFFFFF;
+// The words whose table rows are computed together.
+constexpr int kTileWords = 8;
 
 // A value for each filter of a strip.
 struct alignas(64) Lanes {
@@ -30,155 +30,170 @@ struct Strip {
   int first_filter;
 };
 
-// A tile of products that fills the registers of one kind of processor.
-template <int Size, int Rows, int Columns>
+// What one thread works on.
+struct Job {
+  Strip strip;
+  const TextBatch& batch;
+  // [tiles, embedding_size, kTileWords]
+  const float* embeddings;
+  // [embedding_size, width]
+  const Lanes* weights;
+  // [1 + tiles * kTileWords, width], by token.
+  Lanes* table;
+};
+
+// A block of products that fills the registers of one kind of processor.
+template <int Size, int Rows>
 struct Registers {
   // NOLINTNEXTLINE(modernize-use-using): GCC drops the attribute from a dependent alias.
   typedef float Floats __attribute__((vector_size(Size * 4), may_alias));
   static constexpr int kSize = Size;
   static constexpr int kRows = Rows;
-  static constexpr int kColumns = Columns;
 };
 
-// Fills columns `first` onward of R::kRows rows of the table, in which a row is `columns` vectors.
-// `weights` is [depth, columns].
+// Fills `Columns` vectors of R::kRows rows of the table. There and in `weights`, a row is `stride`
+// vectors.
 template <typename R, int Columns>
-ERODE_KERNEL void MultiplyRows(const std::array<const float*, R::kRows>& rows,
-                               const typename R::Floats* weights, int depth, int first, int columns,
-                               typename R::Floats* table) {
-  for (; first + Columns <= columns; first += Columns) {
-    typename R::Floats sums[R::kRows][Columns] = {};  // NOLINT(modernize-avoid-c-arrays)
-    for (int64_t d = 0; d < depth; ++d) {
-#pragma GCC unroll 8
-      for (int row = 0; row < R::kRows; ++row) {
-#pragma GCC unroll 4
-        for (int column = 0; column < Columns; ++column) {
-          sums[row][column] += rows[row][d] * weights[(d * columns) + first + column];
-        }
-      }
-    }
+ERODE_KERNEL void Multiply(const float* embeddings, const typename R::Floats* weights,
+                           int64_t depth, int64_t stride, typename R::Floats* table) {
+  typename R::Floats sums[R::kRows][Columns] = {};  // NOLINT(modernize-avoid-c-arrays)
+  for (int64_t d = 0; d < depth; ++d, embeddings += kTileWords, weights += stride) {
 #pragma GCC unroll 8
     for (int row = 0; row < R::kRows; ++row) {
-#pragma GCC unroll 4
+#pragma GCC unroll 3
       for (int column = 0; column < Columns; ++column) {
-        table[(row * columns) + first + column] = sums[row][column];
+        sums[row][column] += embeddings[row] * weights[column];
       }
     }
   }
-  if constexpr (Columns > 1) {
-    MultiplyRows<R, Columns - 1>(rows, weights, depth, first, columns, table);
+#pragma GCC unroll 8
+  for (int row = 0; row < R::kRows; ++row) {
+#pragma GCC unroll 3
+    for (int column = 0; column < Columns; ++column)
+      table[(row * stride) + column] = sums[row][column];
   }
 }
 
-// `table` is [tokens, width], and has room for a last tile that overhangs.
 template <typename R>
-ERODE_KERNEL void FillTable(const TextConvolution& convolution, const TextBatch& batch,
-                            const Lanes* weights, Lanes* table) {
-  const int64_t depth = convolution.embedding_size;
-  const int64_t words = std::ssize(batch.words);
-  std::fill_n(table, convolution.width, Lanes{});
-  for (int64_t first = 0; first < words; first += R::kRows) {
-    std::array<const float*, R::kRows> rows;
-    for (int row = 0; row < R::kRows; ++row) {
-      rows[row] = convolution.embedding + (batch.words[std::min(first + row, words - 1)] * depth);
+ERODE_KERNEL void FillTable(const Job& job) {
+  const int64_t depth = job.strip.convolution->embedding_size;
+  const int64_t width = job.strip.convolution->width;
+  const int64_t columns = width * kStripSize / R::kSize;
+  const auto* weights = reinterpret_cast<const R::Floats*>(job.weights);
+  std::fill_n(job.table, width, Lanes{});
+  for (int64_t word = 0; word < std::ssize(job.batch.words); word += R::kRows) {
+    const float* rows = job.embeddings + ((word - word % kTileWords) * depth) + (word % kTileWords);
+    auto* table = reinterpret_cast<R::Floats*>(job.table + ((word + 1) * width));
+    for (int64_t done = 0; done < columns;) {
+      if (const int64_t left = columns - done; left == 1) {
+        Multiply<R, 1>(rows, weights + done, depth, columns, table + done);
+        done += 1;
+      } else if (left == 2 || left == 4) {
+        Multiply<R, 2>(rows, weights + done, depth, columns, table + done);
+        done += 2;
+      } else {
+        Multiply<R, 3>(rows, weights + done, depth, columns, table + done);
+        done += 3;
+      }
     }
-    MultiplyRows<R, R::kColumns>(
-        rows, reinterpret_cast<const R::Floats*>(weights), depth, 0,
-        convolution.width * kStripSize / R::kSize,
-        reinterpret_cast<R::Floats*>(table + ((first + 1) * convolution.width)));
   }
 }
 
-// Copies the first `count`, which is nearly always all.
-template <typename T, size_t Size>
-ERODE_KERNEL void Store(const std::array<T, Size>& values, int count, T* output) {
-  if (count == Size) {
-    std::memcpy(output, values.data(), sizeof values);
-  } else {
-    std::copy_n(values.begin(), count, output);
+// The strongest window so far, for each of `Size` filters. GCC would take a comparison of vector
+// types apart, so these are loops.
+template <int Size, bool WithStarts>
+struct alignas(64) Strongest {
+  // No window waits on a comparison in the one before, and none branches: starts only grow.
+  ERODE_KERNEL void Take(const std::array<float, Size>& sums, int32_t start) {
+#pragma omp simd
+    for (int i = 0; i < Size; ++i) {
+      const float higher = std::max(values[i], sums[i]);
+      if constexpr (WithStarts) {
+        starts[i] = std::max(starts[i], start & -static_cast<int32_t>(higher != values[i]));
+      }
+      values[i] = higher;
+      magnitudes[i] = std::max(magnitudes[i], std::bit_cast<int32_t>(sums[i]) & kMagnitudeBits);
+    }
   }
-}
 
-// A large batch's table outgrows the nearer caches.
-ERODE_KERNEL void Prefetch(const TextBatch& batch, int text, int64_t width, const Lanes* table) {
-  for (int32_t at = batch.begin(text); at < batch.end(text); ++at) {
-    const Lanes* row = table + (batch.tokens[at] * width);
-    for (int64_t offset = 0; offset < width; ++offset) __builtin_prefetch(row + offset);
+  ERODE_KERNEL void Activate(const std::array<float, Size>& bias) {
+#pragma omp simd
+    for (int i = 0; i < Size; ++i) {
+      const auto largest = std::bit_cast<float>(magnitudes[i]);
+      values[i] = std::max((std::isnan(largest) ? largest : values[i]) + bias[i], 0.0F);
+    }
   }
-}
 
-// Pools the R::kSize filters from `lane` on. GCC would take a comparison of vector types apart, so
-// those are loops.
-template <typename R>
-ERODE_KERNEL void PoolTexts(const Strip& strip, int64_t width, int lane, const TextBatch& batch,
-                            const Lanes* table) {
-  using Values = std::array<float, R::kSize>;
-  const TextConvolution& convolution = *strip.convolution;
+  // At first, of a window that holds only padding.
+  std::array<float, Size> values{};
+  std::array<int32_t, Size> starts{};
+  // As bits, among which NaN's are the largest.
+  std::array<int32_t, Size> magnitudes{};
+};
+
+// Pools the R::kSize filters from `lane` on.
+template <typename R, bool WithStarts>
+ERODE_KERNEL void PoolTexts(const Job& job, int64_t width, int lane) {
+  const TextConvolution& convolution = *job.strip.convolution;
+  const TextBatch& batch = job.batch;
   const int32_t* tokens = batch.tokens.data();
-  const int filter = strip.first_filter + lane;
-  const int filters = std::min(R::kSize, convolution.filters - filter);
-  if (filters <= 0) return;
-  Values bias{};
-  std::copy_n(convolution.bias + filter, filters, bias.begin());
+  const Lanes* table = job.table;
+  const int filter = job.strip.first_filter + lane;
+  std::array<float, R::kSize> bias{};
+  for (int i = 0; i < std::min(R::kSize, convolution.filters - filter); ++i) {
+    bias[i] = convolution.bias[filter + i];
+  }
   Peaks& peaks = *convolution.output;
-  for (int64_t text = 0; text < batch.size(); ++text) {
-    if (text + 1 < batch.size()) Prefetch(batch, text + 1, width, table);
-    // The first window holds only padding.
-    const int32_t first = batch.begin(text) - width;
-    alignas(64) Values best{};
-    alignas(64) std::array<int32_t, R::kSize> best_start;
-    best_start.fill(first);
-    // As bits, among which NaN's are the largest.
-    alignas(64) std::array<int32_t, R::kSize> magnitudes{};
-    for (int32_t start = first + 1, end = batch.end(text); start < end; ++start) {
+  for (int text = 0; text < batch.size(); ++text) {
+    Strongest<R::kSize, WithStarts> strongest;
+    const int64_t end = batch.end(text);
+    // A large batch's table outgrows the nearer caches, so the next text's rows are asked for now.
+    const int32_t* ahead = tokens + (batch.end(std::min(text + 1, batch.size() - 1)) - end);
+    for (int64_t start = batch.begin(text) - width + 1; start < end; ++start) {
       typename R::Floats sum = {};
       for (int64_t offset = 0; offset < width; ++offset) {
+        if constexpr (!WithStarts) __builtin_prefetch(&table[(ahead[start] * width) + offset]);
         const Lanes& entry = table[(tokens[start + offset] * width) + offset];
         sum += *reinterpret_cast<const R::Floats*>(&entry.of[lane]);
       }
-      alignas(64) Values sums;
+      alignas(64) std::array<float, R::kSize> sums;
       std::memcpy(sums.data(), &sum, sizeof sum);
-#pragma omp simd
-      for (int i = 0; i < R::kSize; ++i) {
-        // No window waits on a comparison in the one before, and none branches: starts only grow.
-        const float higher = std::max(best[i], sums[i]);
-        best_start[i] = std::max(best_start[i], start & -static_cast<int32_t>(higher != best[i]));
-        best[i] = higher;
-        magnitudes[i] = std::max(magnitudes[i], std::bit_cast<int32_t>(sums[i]) & kMagnitudeBits);
-      }
+      strongest.Take(sums, static_cast<int32_t>(start));
     }
-#pragma omp simd
-    for (int i = 0; i < R::kSize; ++i) {
-      const auto largest = std::bit_cast<float>(magnitudes[i]);
-      best[i] = std::max((std::isnan(largest) ? largest : best[i]) + bias[i], 0.0F);
+    strongest.Activate(bias);
+    const int64_t at = peaks.Index(text, filter);
+    std::memcpy(&peaks.values[at], &strongest.values, sizeof strongest.values);
+    if constexpr (WithStarts)
+      std::memcpy(&peaks.starts[at], &strongest.starts, sizeof strongest.starts);
+  }
+}
+
+template <typename R, bool WithStarts>
+ERODE_KERNEL void PoolLanes(const Job& job) {
+  const int width = job.strip.convolution->width;
+  for (int lane = 0; lane < kStripSize; lane += R::kSize) {
+    // With the usual widths as constants, windows are summed with no loop.
+    if (width == 3) {
+      PoolTexts<R, WithStarts>(job, 3, lane);
+    } else if (width == 4) {
+      PoolTexts<R, WithStarts>(job, 4, lane);
+    } else if (width == 5) {
+      PoolTexts<R, WithStarts>(job, 5, lane);
+    } else {
+      PoolTexts<R, WithStarts>(job, width, lane);
     }
-    const int64_t at = (text * convolution.filters) + filter;
-    Store(best, filters, &peaks.values[at]);
-    if (!peaks.starts.empty()) Store(best_start, filters, &peaks.starts[at]);
   }
 }
 
 template <typename R>
-ERODE_KERNEL void PoolWith(const Strip& strip, const TextBatch& batch, const Lanes* weights,
-                           Lanes* table) {
-  FillTable<R>(*strip.convolution, batch, weights, table);
-  const int width = strip.convolution->width;
-  for (int lane = 0; lane < kStripSize; lane += R::kSize) {
-    // With the usual widths as constants, windows are summed with no loop.
-    if (width == 3) {
-      PoolTexts<R>(strip, 3, lane, batch, table);
-    } else if (width == 4) {
-      PoolTexts<R>(strip, 4, lane, batch, table);
-    } else if (width == 5) {
-      PoolTexts<R>(strip, 5, lane, batch, table);
-    } else {
-      PoolTexts<R>(strip, width, lane, batch, table);
-    }
+ERODE_KERNEL void PoolWith(const Job& job) {
+  FillTable<R>(job);
+  if (job.strip.convolution->output->starts.empty()) {
+    PoolLanes<R, false>(job);
+  } else {
+    PoolLanes<R, true>(job);
   }
 }
-
-using Wide = Registers<16, 8, 3>;
-using Narrow = Registers<8, 6, 2>;
 
 bool HasWideVectors() {
 #ifdef __x86_64__
@@ -188,16 +203,34 @@ bool HasWideVectors() {
 #endif
 }
 
-ERODE_VECTORIZED void PoolStrip(const Strip& strip, const TextBatch& batch, const Lanes* weights,
-                                Lanes* table) {
+ERODE_VECTORIZED void PoolStrip(const Job& job) {
   if (HasWideVectors()) {
-    PoolWith<Wide>(strip, batch, weights, table);
+    PoolWith<Registers<16, kTileWords>>(job);
   } else {
-    PoolWith<Narrow>(strip, batch, weights, table);
+    PoolWith<Registers<8, kTileWords / 2>>(job);
   }
 }
 
-// As [embedding_size, width].
+// The last word fills the last tile.
+void PackEmbeddings(const TextConvolution& convolution, const std::vector<int32_t>& words,
+                    std::vector<float>& packed) {
+  const int64_t depth = convolution.embedding_size;
+  const int64_t tiles = (std::ssize(words) + kTileWords - 1) / kTileWords;
+  packed.resize(std::max<size_t>(packed.size(), tiles * kTileWords * depth));
+  at::parallel_for(0, tiles, 8, [&](int64_t first, int64_t last) {
+    for (int64_t tile = first; tile < last; ++tile) {
+      std::array<const float*, kTileWords> rows;
+      for (size_t word = tile * kTileWords; const float*& row : rows) {
+        row = convolution.embedding + (words[std::min(word++, words.size() - 1)] * depth);
+      }
+      float* next = &packed[tile * kTileWords * depth];
+      for (int64_t d = 0; d < depth; ++d) {
+        for (const float* row : rows) *next++ = row[d];
+      }
+    }
+  });
+}
+
 void PackWeights(const Strip& strip, std::vector<Lanes>& packed) {
   const TextConvolution& convolution = *strip.convolution;
   const int64_t size = int64_t{convolution.embedding_size} * convolution.width;
@@ -213,9 +246,14 @@ void PackWeights(const Strip& strip, std::vector<Lanes>& packed) {
 
 void FindPeaks(std::span<const TextConvolution> convolutions, const TextBatch& batch,
                bool with_starts) {
+  if (convolutions.empty()) return;
+  thread_local std::vector<float> packed;
+  PackEmbeddings(convolutions.front(), batch.words, packed);
+  const float* embeddings = packed.data();
   std::vector<Strip> strips;
   for (const TextConvolution& convolution : convolutions) {
-    const size_t size = static_cast<size_t>(batch.size()) * convolution.filters;
+    const int64_t size = Peaks::Size(batch.size(), convolution.filters);
+    convolution.output->texts = batch.size();
     convolution.output->values.resize(size);
     convolution.output->starts.resize(with_starts ? size : 0);
     for (int first = 0; first < convolution.filters; first += kStripSize) {
@@ -229,9 +267,9 @@ void FindPeaks(std::span<const TextConvolution> convolutions, const TextBatch& b
     thread_local std::vector<Lanes> table;
     for (const Strip& strip : std::span(strips).subspan(first, last - first)) {
       PackWeights(strip, weights);
-      const size_t size = (batch.words.size() + 1 + Wide::kRows) * strip.convolution->width;
+      const size_t size = (batch.words.size() + 1 + kTileWords) * strip.convolution->width;
       if (table.size() < size) table.resize(size);
-      PoolStrip(strip, batch, weights.data(), table.data());
+      PoolStrip({strip, batch, embeddings, weights.data(), table.data()});
     }
   });
 }

@@ -6,17 +6,31 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
+#include "worker/models/aligned_vector.h"
 #include "worker/models/text_batch.h"
 
 namespace erode {
 
-// What the filters of one convolution make of a batch. Both are [texts, filters].
+// Filters are taken this many at a time, so that their weights and table stay in cache.
+inline constexpr int kStripSize = 16;
+
+// What the filters of one convolution make of a batch, as [strips, texts, kStripSize]. Filters with
+// no weights fill the last strip.
 struct Peaks {
-  std::vector<float> values;
-  // The index among the batch's tokens at which the first strongest window starts.
-  std::vector<int32_t> starts;
+  static int64_t Size(int64_t texts, int filters) {
+    return texts * ((filters + kStripSize - 1) / kStripSize * kStripSize);
+  }
+
+  int64_t Index(int64_t text, int64_t filter) const {
+    return (((filter / kStripSize * texts) + text) * kStripSize) + (filter % kStripSize);
+  }
+
+  int64_t texts = 0;
+  AlignedVector<float> values;
+  // The index among the batch's tokens at which the first strongest window starts, or that of
+  // another window which holds only padding.
+  AlignedVector<int32_t> starts;
 };
 
 struct TextConvolution {
@@ -31,9 +45,9 @@ struct TextConvolution {
   Peaks* output;
 };
 
-// Fills each convolution's output, with `starts` only if asked. A text lies between zero vectors
-// without end, so its peaks depend on neither the rest of the batch nor the number of threads. NaN
-// wins a maximum.
+// Fills the output of each convolution of one embedding, with `starts` only if asked. A text lies
+// between zero vectors without end, so its peaks depend on neither the rest of the batch nor the
+// number of threads. NaN wins a maximum.
 void FindPeaks(std::span<const TextConvolution> convolutions, const TextBatch& batch,
                bool with_starts);
 

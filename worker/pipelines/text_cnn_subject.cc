@@ -16,7 +16,7 @@ absl::StatusOr<std::vector<float>> TextCnnSubject::Classify(const TextBatch& bat
   std::vector<const float*> values;
   for (const at::Tensor& weight : weights()) values.push_back(weight.const_data_ptr<float>());
 
-  const int64_t bytes = int64_t{sizeof(float)} * batch.size() * network_.filters;
+  const int64_t bytes = int64_t{sizeof(float)} * Peaks::Size(batch.size(), network_.filters);
   std::vector<const Peaks*> peaks;
   std::vector<TextConvolution> missing;
   for (int layer = 0; layer < network_.convolutions(); ++layer) {

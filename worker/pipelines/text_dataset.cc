@@ -207,9 +207,10 @@ absl::StatusOr<v1::EncodedTexts> Encode(const Corpus& corpus, const std::vector<
   return encoded;
 }
 
-// With their numbers.
-absl::StatusOr<v1::EncodedTexts> EncodeItems(const Corpus& corpus, const std::vector<Text>& texts,
+// With their numbers, and by length, so that loops over one text after another are predictable.
+absl::StatusOr<v1::EncodedTexts> EncodeItems(const Corpus& corpus, std::vector<Text> texts,
                                              const v1::Vocabulary& vocabulary) {
+  std::ranges::stable_sort(texts, {}, [](const Text& text) { return text.end - text.begin; });
   ERODE_ASSIGN_OR_RETURN(v1::EncodedTexts encoded, Encode(corpus, texts, vocabulary));
   for (const Text& text : texts) encoded.add_numbers(text.number);
   return encoded;

@@ -18,6 +18,20 @@ constexpr float kEpsilon = 1e-8F;
 // After this many steps with no gradient, momentum is below 2^-24 of what it was.
 constexpr size_t kMomentumSteps = 160;
 
+// What is left of the mean and of the root, after 1, 2... such steps.
+constexpr auto kLeft = [] {
+  constexpr double kRootDecay = 0.999499874937461;
+  static_assert(kRootDecay * kRootDecay - kSquareDecay < 1e-15 &&
+                kSquareDecay - kRootDecay * kRootDecay < 1e-15);
+  std::array<Adam::Factors, kMomentumSteps> left{};
+  double mean = 1;
+  double root = 1;
+  for (Adam::Factors& each : left) {
+    each = {static_cast<float>(mean *= kMeanDecay), static_cast<float>(root *= kRootDecay)};
+  }
+  return left;
+}();
+
 // Denormal numbers are slow, and moments this small are lost beside epsilon.
 float Flushed(float value) { return std::abs(value) < 1e-30F ? 0 : value; }
 
@@ -46,13 +60,8 @@ ERODE_VECTORIZED void Descend(Values values, const float* __restrict gradient,
 ERODE_VECTORIZED void Coast(Values values, std::span<const Adam::Factors> steps) {
   std::array<Adam::Factors, kMomentumSteps> decayed;
   const size_t moving = std::min(steps.size(), kMomentumSteps);
-  double mean_left = 1;
-  double root_left = 1;
   for (size_t step = 0; step < moving; ++step) {
-    mean_left *= kMeanDecay;
-    root_left *= std::sqrt(kSquareDecay);
-    decayed[step] = {static_cast<float>(steps[step].mean * mean_left),
-                     static_cast<float>(steps[step].root * root_left)};
+    decayed[step] = {steps[step].mean * kLeft[step].mean, steps[step].root * kLeft[step].root};
   }
   const auto mean_decay = static_cast<float>(std::pow(kMeanDecay, steps.size()));
   const auto square_decay = static_cast<float>(std::pow(kSquareDecay, steps.size()));
@@ -75,11 +84,11 @@ ERODE_VECTORIZED void Coast(Values values, std::span<const Adam::Factors> steps)
   }
 }
 
-std::string_view BytesOf(const std::vector<float>& values) {
+std::string_view BytesOf(const AlignedVector<float>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
 }
 
-bool ReadInto(const std::string& bytes, std::vector<float>& values) {
+bool ReadInto(const std::string& bytes, AlignedVector<float>& values) {
   if (bytes.size() != values.size() * sizeof(float)) return false;
   std::memcpy(values.data(), bytes.data(), bytes.size());
   return true;
@@ -89,7 +98,7 @@ bool ReadInto(const std::string& bytes, std::vector<float>& values) {
 
 Adam::Adam(const Anatomy& anatomy, double learning_rate) : learning_rate_(learning_rate) {
   for (const TensorInfo& tensor : anatomy.tensors) {
-    const std::vector<float> zeros(tensor.size());
+    const AlignedVector<float> zeros(tensor.size());
     const int64_t rows = tensor.part == Part::kEmbedding ? tensor.shape[0] : 0;
     parameters_.push_back({zeros, zeros, zeros, std::vector<int32_t>(rows), tensor.stride(0)});
   }

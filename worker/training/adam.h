@@ -7,6 +7,7 @@
 #include <absl/status/status.h>
 
 #include "erode/v1/training.pb.h"
+#include "worker/models/aligned_vector.h"
 #include "worker/models/anatomy.h"
 
 namespace erode {
@@ -49,9 +50,9 @@ class Adam {
 
  private:
   struct Parameter {
-    std::vector<float> weights;
-    std::vector<float> mean;
-    std::vector<float> mean_square;
+    AlignedVector<float> weights;
+    AlignedVector<float> mean;
+    AlignedVector<float> mean_square;
     // Only for an embedding: how many of `recent_` each row has taken.
     std::vector<int32_t> taken;
     int64_t row_size = 0;

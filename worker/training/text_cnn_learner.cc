@@ -3,13 +3,13 @@
 #include "worker/training/text_cnn_learner.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <numeric>
-
-#include <ATen/Parallel.h>
+#include <tuple>
 
 #include "worker/models/kernel.h"
 #include "worker/models/text_cnn.h"
+#include "worker/training/buckets.h"
 
 namespace erode {
 namespace {
@@ -50,11 +50,11 @@ void Transpose(const float* from, int64_t rows, int64_t columns, float* __restri
   }
 }
 
+// Threads take turns, since early words are the common ones and cost more.
 template <typename Body>
 void ForEach(int64_t count, Body body) {
-  at::parallel_for(0, count, 16, [&](int64_t first, int64_t last) {
-    for (int64_t index = first; index < last; ++index) body(index);
-  });
+#pragma omp parallel for schedule(static, 8)
+  for (int64_t index = 0; index < count; ++index) body(index);
 }
 
 class TextCnnLearner : public Learner {
@@ -67,10 +67,9 @@ class TextCnnLearner : public Learner {
         held_out_(TextBatch::Split(dataset.held_out())),
         peaks_(network_.convolutions()),
         filters_(static_cast<size_t>(network_.filters) * network_.convolutions()) {
-    // Neighbours differ in width, so that threads get equal work.
     for (int i = 0; Filter& filter : filters_) {
-      filter.layer = i % network_.convolutions();
-      filter.index = i++ / network_.convolutions();
+      filter.layer = i / network_.filters;
+      filter.index = i++ % network_.filters;
       filter.width = network_.widths[filter.layer];
       filter.by_offset.resize(filter.width * network_.embedding_size);
     }
@@ -129,7 +128,14 @@ class TextCnnLearner : public Learner {
     int64_t width;
     std::vector<Hit> hits;
     // Its weights before this step's update, as [width, embedding_size].
-    std::vector<float> by_offset;
+    AlignedVector<float> by_offset;
+  };
+
+  // A hit as the embeddings in its window see it.
+  struct Flow {
+    const float* by_offset;
+    int32_t width;
+    float slope;
   };
 
   void Convolve(const TextBatch& batch, Adam& adam, bool with_starts) {
@@ -174,7 +180,7 @@ class TextCnnLearner : public Learner {
       for (int64_t output = 0; output < outputs; ++output) {
         slope += slopes[(text * outputs) + output] * dense[output * std::ssize(filters_)];
       }
-      const int64_t at = (text * network_.filters) + filter.index;
+      const int64_t at = peaks.Index(text, filter.index);
       filter.hits[hits] = {peaks.starts[at], slope * scale};
       hits += peaks.values[at] > 0 ? 1 : 0;
     }
@@ -183,8 +189,8 @@ class TextCnnLearner : public Learner {
 
   void UpdateFilter(const TextBatch& batch, Filter& filter, Adam& adam) const {
     thread_local std::vector<ScaledRow> terms;
-    thread_local std::vector<float> by_offset;
-    thread_local std::vector<float> gradient;
+    thread_local AlignedVector<float> by_offset;
+    thread_local AlignedVector<float> gradient;
     const int64_t depth = network_.embedding_size;
     by_offset.resize(filter.by_offset.size());
     gradient.resize(filter.by_offset.size());
@@ -209,30 +215,33 @@ class TextCnnLearner : public Learner {
     adam.Update(tensor + 1, filter.index, {&bias_gradient, 1});
   }
 
-  // Calls visit(token, term) for each part of the gradient of a token's embedding.
-  template <typename Visit>
-  void VisitTerms(const TextBatch& batch, Visit visit) const {
-    for (const Filter& filter : filters_) {
-      for (int64_t offset = 0; offset < filter.width; ++offset) {
-        const float* row = &filter.by_offset[offset * network_.embedding_size];
-        for (const Hit hit : filter.hits) visit(batch.tokens[hit.start + offset], {row, hit.slope});
-      }
-    }
-  }
-
   void UpdateEmbedding(const TextBatch& batch, Adam& adam) {
-    // A counting sort by token, which leaves bounds[t] at the end of token t's terms.
-    std::vector<size_t> bounds(batch.words.size() + 2);
-    VisitTerms(batch, [&](int32_t token, ScaledRow /*term*/) { ++bounds[token + 1]; });
-    std::partial_sum(bounds.begin(), bounds.end(), bounds.begin());
-    if (sorted_.size() < bounds.back()) sorted_.resize(bounds.back());
-    VisitTerms(batch, [&](int32_t token, ScaledRow term) { sorted_[bounds[token]++] = term; });
-
+    flows_.Fill(batch.tokens.size(), [&](auto add) {
+      for (const Filter& filter : filters_) {
+        for (const Hit hit : filter.hits) {
+          add(hit.start, {filter.by_offset.data(), static_cast<int32_t>(filter.width), hit.slope});
+        }
+      }
+    });
+    places_.Fill(batch.words.size() + 1, [&](auto add) {
+      for (int32_t place = 0; const int32_t token : batch.tokens) add(token, place++);
+    });
+    const int64_t depth = network_.embedding_size;
+    const int widest = std::ranges::max(network_.widths);
     ForEach(std::ssize(batch.words), [&](int64_t word) {
-      thread_local std::vector<float> gradient;
-      gradient.resize(network_.embedding_size);
-      SumRows(std::span(sorted_).subspan(bounds[word], bounds[word + 1] - bounds[word]),
-              network_.embedding_size, gradient.data());
+      thread_local std::vector<ScaledRow> terms;
+      thread_local AlignedVector<float> gradient;
+      terms.clear();
+      for (const int32_t place : places_[word + 1]) {
+        for (int offset = 0; offset < widest; ++offset) {
+          for (const Flow& flow : flows_[place - offset]) {
+            if (offset < flow.width)
+              terms.push_back({flow.by_offset + (offset * depth), flow.slope});
+          }
+        }
+      }
+      gradient.resize(depth);
+      SumRows(terms, depth, gradient.data());
       adam.Update(TextCnn::kEmbedding, batch.words[word] * std::ssize(gradient), gradient);
     });
   }
@@ -240,15 +249,19 @@ class TextCnnLearner : public Learner {
   void UpdateDense(const std::vector<float>& slopes, Adam& adam) const {
     const int64_t outputs = network_.outputs;
     std::vector<ScaledRow> terms(slopes.size() / outputs);
-    std::vector<float> gradient(network_.filters);
+    std::array<float, kStripSize> gradient;
     for (int64_t output = 0, first = 0; output < outputs; ++output) {
       for (const Peaks& peaks : peaks_) {
-        for (int64_t text = 0; text < std::ssize(terms); ++text) {
-          terms[text] = {&peaks.values[text * network_.filters], slopes[(text * outputs) + output]};
+        for (int filter = 0; filter < network_.filters; filter += kStripSize) {
+          for (int64_t text = 0; text < std::ssize(terms); ++text) {
+            terms[text] = {&peaks.values[peaks.Index(text, filter)],
+                           slopes[(text * outputs) + output]};
+          }
+          SumRows(terms, kStripSize, gradient.data());
+          const int size = std::min(kStripSize, network_.filters - filter);
+          adam.Update(network_.DenseWeight(), first, std::span(gradient).first(size));
+          first += size;
         }
-        SumRows(terms, network_.filters, gradient.data());
-        adam.Update(network_.DenseWeight(), first, gradient);
-        first += network_.filters;
       }
       float bias_gradient = 0;
       for (const ScaledRow term : terms) bias_gradient += term.scale;
@@ -265,7 +278,10 @@ class TextCnnLearner : public Learner {
   std::vector<const float*> weights_;
   std::vector<Peaks> peaks_;
   std::vector<Filter> filters_;
-  std::vector<ScaledRow> sorted_;
+  // By the start of the window.
+  Buckets<Flow> flows_;
+  // Where each token occurs.
+  Buckets<int32_t> places_;
 };
 
 }  // namespace

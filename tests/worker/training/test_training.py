@@ -147,7 +147,8 @@ def test_training_noise_lands_at_every_step_on_the_chosen_layers(service, data):
 
 def test_later_methods_damage_the_model_that_noise_trained(service, data):
     methods = ["training_noise", "training_noise+synapse_pruning", "synapse_pruning"]
-    results = service.sweep(cnn_spec(data, {"method": methods, "sigma": [0, 3], "fraction": 0.5}))
+    grid = {"method": methods, "sigma": [0, 3], "fraction": 0.5}
+    results = service.sweep(cnn_spec(data, grid | {"layers": [["all", "all/embedding"]]}))
     assert results.sweep["trainings"]["total"] == 3
 
     noisy, both = (TextCnn(checkpoint(service, results, method=m, sigma=3)) for m in methods[:2])
