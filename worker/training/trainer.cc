@@ -95,10 +95,12 @@ class Trainer {
   }
 
   void AddNoise(const Damage& noise) {
+    const bool relative = plan_.noise().method().erosions(0).training_noise().relative();
     DamageTally step;
     for (int tensor = 0; tensor < tensors(); ++tensor) {
       if (!noise.Touches(tensor)) continue;
-      if (model_.anatomy().tensors[tensor].part == Part::kEmbedding) adam_.Settle();
+      // Adam's late updates add to a row just the same after noise, but a scale must see them.
+      if (relative && model_.anatomy().tensors[tensor].part == Part::kEmbedding) adam_.Settle();
       step +=
           noise.Write(tensor, v1::DTYPE_FP32, std::as_writable_bytes(adam_.weights(tensor)).data());
     }
