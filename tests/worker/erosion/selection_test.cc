@@ -76,6 +76,23 @@ TEST(Selection, EachMakesOneSubsetForEveryBlockOrHead) {
   EXPECT_THAT(Expanded({"glob:each"}), ElementsAre("glob:each"));
 }
 
+TEST(Selection, EachBlockOfACnnIsOfOneKind) {
+  const Anatomy cnn{
+      .blocks = 3,
+      .tensors = {
+          {"c0", {}, 0, Part::kConv}, {"c1", {}, 1, Part::kConv}, {"d", {}, 2, Part::kDense}}};
+  const auto expanded = [&](const std::string& selector) {
+    std::vector<std::string> labels;
+    for (const auto& subset : ExpandEach(Union({selector}), cnn))
+      labels.push_back(SubsetLabel(subset));
+    return labels;
+  };
+  EXPECT_THAT(expanded("each"), ElementsAre("0", "1", "2"));
+  EXPECT_THAT(expanded("each/conv"), ElementsAre("0/conv", "1/conv"));
+  EXPECT_THAT(expanded("each/dense"), ElementsAre("2/dense"));
+  EXPECT_THAT(Select(Union({"0/dense"}), cnn, "m"), IsRefused("selects nothing"));
+}
+
 TEST(Selection, SaysWhatIsWrong) {
   for (const auto& [selector, error] : std::vector<std::pair<std::string, std::string>>{
            {"0-5", "is out of range: m has blocks 0-4"},

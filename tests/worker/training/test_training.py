@@ -108,8 +108,8 @@ def test_a_killed_training_resumes_and_ends_with_the_same_bits(erode, data):
 
     output = erode.scratch()
     with erode.start("run", path, "--threads", 1, "--output", output) as process:
-        for first in (5, 65):
-            wait_for(lambda first=first: log().count("saved epoch") >= first)
+        for training in (1, 2):
+            wait_for(lambda count=training: log().count("saved epoch 3\n") >= count)
             os.kill(*erode.processes("erode-worker"), signal.SIGKILL)
         _, progress = process.communicate(timeout=120)
     assert process.returncode == 0, progress
