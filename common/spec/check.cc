@@ -205,7 +205,7 @@ absl::Status CheckEvaluationNames(const std::vector<std::string>& names) {
         !std::ranges::all_of(names[i], allowed)) {
       return BadInput(
           ElementPath("evaluate", i), ".name: ", Quoted(names[i]),
-          " must be up to 64 letters, digits, _ or -, and not \"damage\" or \"training\"");
+          R"( must be up to 64 letters, digits, _ or -, and not "damage" or "training")");
     }
   }
   return CheckDistinct(names, "evaluate", std::identity());

@@ -7,7 +7,10 @@ import statistics
 import pytest
 from harness import STORY, wait_for
 
-COLUMNS = "run model method sigma fraction layers seed step train_seed phase evaluation scope metric value"
+COLUMNS = (
+    "run model method sigma fraction layers seed step train_seed phase"
+    " evaluation scope metric value"
+)
 
 
 def test_run_prints_the_mean_and_deviation_by_dose_and_a_plot(service, spec):

@@ -7,6 +7,7 @@
 #include <arrow/buffer.h>
 #include <arrow/csv/reader.h>
 #include <arrow/io/memory.h>
+#include <arrow/memory_pool.h>
 #include <arrow/scalar.h>
 #include <arrow/table.h>
 #include <nlohmann/json.hpp>
@@ -81,6 +82,9 @@ arrow::Result<InputTable> Convert(const arrow::Table& source, const std::string&
   return table;
 }
 
+// Arrow's default pool would keep a large table's memory for the life of the worker.
+arrow::MemoryPool* Pool() { return arrow::system_memory_pool(); }
+
 std::shared_ptr<arrow::io::BufferReader> Open(std::string_view bytes) {
   return std::make_shared<arrow::io::BufferReader>(std::make_shared<arrow::Buffer>(bytes));
 }
@@ -104,7 +108,10 @@ bool QuotesEncloseCells(std::string_view text) {
 
 arrow::Result<Table> ReadDelimited(std::string_view text, std::vector<std::string> columns) {
   const size_t start = std::min(text.find_first_not_of('\n'), text.size());
-  const std::string_view header = text.substr(start, text.find('\n', start) - start);
+  // A row of data may hold any marks in its texts, so only the end of its first cell counts.
+  const size_t end =
+      columns.empty() ? text.find('\n', start) : text.find_first_of(",;\t", start) + 1;
+  const std::string_view header = text.substr(start, end - start);
   auto read = arrow::csv::ReadOptions::Defaults();
   read.use_threads = false;
   read.block_size = static_cast<int32_t>(text.size() + 1);
@@ -114,7 +121,7 @@ arrow::Result<Table> ReadDelimited(std::string_view text, std::vector<std::strin
       std::ranges::max({',', ';', '\t'}, {}, [&](char c) { return std::ranges::count(header, c); });
   parse.quoting = parse.delimiter != '\t' || QuotesEncloseCells(text);
   auto convert = arrow::csv::ConvertOptions::Defaults();
-  const auto& context = arrow::io::default_io_context();
+  const arrow::io::IOContext context(Pool());
   read.column_names = columns;
   if (columns.empty()) {
     // Arrow takes column types by name, so a first look has to find the names.
@@ -129,8 +136,7 @@ arrow::Result<Table> ReadDelimited(std::string_view text, std::vector<std::strin
 }
 
 arrow::Result<Table> ReadParquet(std::string_view bytes) {
-  ARROW_ASSIGN_OR_RAISE(const auto reader,
-                        parquet::arrow::OpenFile(Open(bytes), arrow::default_memory_pool()));
+  ARROW_ASSIGN_OR_RAISE(const auto reader, parquet::arrow::OpenFile(Open(bytes), Pool()));
   ARROW_ASSIGN_OR_RAISE(Table table, reader->ReadTable());
   ARROW_RETURN_NOT_OK(table->ValidateFull());
   return table;

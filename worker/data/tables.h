@@ -17,8 +17,8 @@ inline constexpr int kRowsPerPiece = 1 << 14;
 absl::Status ScanJsonLines(std::string_view text, const std::string& name, VisitRows visit);
 
 // Every cell is text, so 007 stays 007. Without `columns` the first row is the header. The
-// delimiter is whichever of comma, semicolon and tab the first row has most of. Between tabs,
-// quotes are plain text unless every cell that starts with one is properly quoted.
+// delimiter is whichever of comma, semicolon and tab the header has most of, or else comes first.
+// Between tabs, quotes are plain text unless every cell that starts with one is properly quoted.
 absl::Status ScanDelimited(std::string_view text, const std::string& name,
                            const std::vector<std::string>& columns, VisitRows visit);
 

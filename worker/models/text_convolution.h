@@ -18,7 +18,7 @@ inline constexpr int kStripSize = 16;
 // What the filters of one convolution make of a batch, as [strips, texts, kStripSize]. Filters with
 // no weights fill the last strip.
 struct Peaks {
-  static int64_t Size(int64_t texts, int filters) {
+  static int64_t Size(int64_t texts, int64_t filters) {
     return texts * ((filters + kStripSize - 1) / kStripSize * kStripSize);
   }
 

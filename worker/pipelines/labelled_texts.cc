@@ -78,7 +78,7 @@ absl::Status ScanClassFiles(const v1::LabelledTexts& data, const std::vector<v1:
 absl::Status VisitLabelledRows(const InputTable& rows, const std::string& name,
                                const v1::LabelledTexts::Columns& columns, VisitLabelledText visit) {
   const auto find = [&](const std::string& given, std::string_view field) -> absl::StatusOr<int> {
-    const absl::StatusOr<int> column = RequireColumn(rows, given.empty() ? field : given);
+    absl::StatusOr<int> column = RequireColumn(rows, given.empty() ? field : given);
     if (column.ok()) return column;
     return BadInput(name, ": ", column.status().message(), "; set `columns: {", field, ": NAME}`");
   };
@@ -105,7 +105,7 @@ absl::Status ScanSentiment140(const v1::LabelledTexts& data, const v1::InputFile
     return label == "2" ? absl::OkStatus()
                         : BadInput("the polarity ", Quoted(label), " is not 0, 2 or 4");
   };
-  return inputs.ScanTable(file, layout, [&](InputTable rows) {
+  return inputs.ScanTable(file, layout, [&](const InputTable& rows) {
     return VisitLabelledRows(rows, NameOf(file), {}, visit_polar);
   });
 }
@@ -117,7 +117,7 @@ absl::Status ScanNamedColumns(const v1::LabelledTexts& data, const v1::InputFile
     began = true;
     return visit(text, label);
   };
-  const absl::Status status = inputs.ScanTable(file, {data.encoding()}, [&](InputTable rows) {
+  absl::Status status = inputs.ScanTable(file, {data.encoding()}, [&](const InputTable& rows) {
     return VisitLabelledRows(rows, NameOf(file), data.columns(), visit_noting);
   });
   if (!absl::IsInvalidArgument(status) || began || NameOf(file).extension() != ".csv")

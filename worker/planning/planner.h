@@ -33,6 +33,7 @@ struct PlanningHost {
   std::function<absl::StatusOr<std::string>(const std::string& digest)> read_blob;
   // The tasks that the plan task waited for, with their results.
   std::function<absl::StatusOr<std::vector<v1::Run>>()> prerequisites;
+  bool dry_run = false;
 };
 
 // Pins and fingerprints each model, resolves the selectors, tokenises the inputs and lists the

@@ -239,8 +239,11 @@ absl::Status PlanTrainedRuns(const v1::SweepSpec& spec, const v1::RunListing& li
   ERODE_ASSIGN_OR_RETURN(const std::vector<v1::Run> trainings, host.prerequisites());
   std::map<std::string, std::string> blobs;
   for (const v1::Run& training : trainings) {
-    if (!training.results().empty())
-      blobs[training.axes().at(kKeyAxis)] = training.results(0).blob();
+    if (training.results().empty()) {
+      if (host.dry_run) continue;
+      return absl::InternalError(absl::StrCat("train task ", training.id(), " gave no model"));
+    }
+    blobs[training.axes().at(kKeyAxis)] = training.results(0).blob();
   }
   for (int i = 0; i < spec.model_size(); ++i) {
     ERODE_RETURN_IF_ERROR(

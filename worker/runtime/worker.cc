@@ -62,7 +62,8 @@ absl::Status Worker::Plan(const v1::Lease& lease) {
                           [&](const std::string& source) { return LocateModel(source, report); },
                           std::bind_front(&CoordinatorLink::Upload, &link_),
                           std::bind_front(&CoordinatorLink::Download, &link_),
-                          [&] { return link_.Prerequisites(task.id()); }};
+                          [&] { return link_.Prerequisites(task.id()); },
+                          lease.dry_run()};
   ERODE_ASSIGN_OR_RETURN(v1::Plan plan, PlanSweep(lease.spec(), task.payload(), host));
   return link_.RecordPlan(task.id(), std::move(plan));
 }

@@ -142,6 +142,7 @@ class TextCnnLearner : public Learner {
     weights_.resize(anatomy_.tensors.size());
     for (int tensor = 0; const float*& values : weights_) values = adam.weights(tensor++).data();
     std::vector<TextConvolution> convolutions;
+    convolutions.reserve(peaks_.size());
     for (int layer = 0; Peaks& output : peaks_) {
       convolutions.push_back(network_.Convolution(weights_, layer++, output));
     }

@@ -34,7 +34,7 @@ std::u32string Normalize(std::string_view text) {
         utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &c);
     text.remove_prefix(std::max<int64_t>(bytes, 1));
     if (bytes < 0) continue;
-    const char32_t lower = c == U'’' ? '\'' : utf8proc_tolower(c);
+    const char32_t lower = static_cast<char32_t>(c) == U'’' ? '\'' : utf8proc_tolower(c);
     const size_t size = normal.size();
     if (size < 2 || normal[size - 1] != lower || normal[size - 2] != lower) normal += lower;
   }

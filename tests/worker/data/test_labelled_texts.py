@@ -46,7 +46,9 @@ def layouts(folder):
     yield folder / "rows.parquet"
 
     polarities = {"negative": 0, "positive": 4, "neutral": 2}
-    tweets = [(polarities[b], 1, "Mon", "NO_QUERY", "u", a) for a, b in [*ROWS, ("so", "neutral")]]
+    tweets = [
+        (polarities[b], 1, "Mon", "NO_QUERY", "u", a) for a, b in [(";" * 9, "neutral"), *ROWS]
+    ]
     tweets = save("tweets.csv", delimited(tweets, quoting=csv.QUOTE_ALL), "latin-1")
     yield {"files": tweets, "format": "sentiment140"}
 

@@ -166,3 +166,10 @@ def test_later_methods_damage_the_model_that_noise_trained(service, data):
     same = [a == b for a, b in zip(choices(method="none"), choices(**noise), strict=True)]
     assert results.value("agreement", **noise) == sum(same) / len(same) < 1
     assert results.value("loss", method=methods[0], sigma=0) == results.value("loss", method="none")
+
+
+def test_values_change_only_with_the_results_version(service, data):
+    """If this fails, raise kResultsVersion, so that older models are not reused, and update it."""
+    results = service.sweep(cnn_spec(data, {"method": "training_noise", "sigma": 0.01}, epochs=1))
+    found = [results.value("loss", method=method) for method in ("none", "training_noise")]
+    assert found == pytest.approx([0.004373266, 0.007445267], rel=1e-4)
