@@ -6,7 +6,7 @@ namespace erode {
 
 TextCnnSubject::TextCnnSubject(const TrainedModel& model, const EngineOptions& options,
                                EngineProgress& progress)
-    : Subject(model, v1::DTYPE_FP32, options, progress),
+    : Subject(model, v1::DTYPE_FP32, {.device = "cpu"}, progress),
       network_(model.stored().model(), model.stored().vocabulary()),
       budget_bytes_(options.cache_bytes),
       fresh_(network_.convolutions()) {}

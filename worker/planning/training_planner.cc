@@ -142,7 +142,10 @@ class TrainedRunLister {
       }
       ERODE_RETURN_IF_ERROR(grid.Visit([&](const GridPoint& point) { return Add(point, seed); }));
     }
-    ReportModel(grid, study_, plan_).set_fingerprint(digests.empty() ? "" : Sha256Hex(digests));
+    v1::PlanReport::Model& report = ReportModel(grid, study_, plan_);
+    report.set_fingerprint(digests.empty() ? "" : Sha256Hex(digests));
+    // A worker with a GPU does these on its CPU too.
+    report.set_device_kind("cpu");
     return absl::OkStatus();
   }
 
@@ -200,11 +203,6 @@ absl::Status PlanTrainings(const v1::SweepSpec& spec, const PlanningHost& host, 
   const std::string architecture = ArchitectureName(spec.model(0));
   if (TraitsOf(spec.dtype()).bytes != sizeof(float)) {
     return BadInput("dtype: ", architecture, " runs only in fp32");
-  }
-  if (host.device_kind != "cpu") {
-    return BadInput("model[0]: ", architecture,
-                    " runs only on the CPU, and this worker's device is ", host.device_kind,
-                    "; use --device cpu");
   }
   v1::RunListing listing;
   std::set<std::string> keys;
