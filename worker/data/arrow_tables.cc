@@ -117,6 +117,10 @@ arrow::Result<Table> ReadDelimited(std::string_view text, std::vector<std::strin
   read.block_size = static_cast<int32_t>(text.size() + 1);
   auto parse = arrow::csv::ParseOptions::Defaults();
   parse.newlines_in_values = true;
+  parse.invalid_row_handler = [](const arrow::csv::InvalidRow& row) {
+    return absl::StripAsciiWhitespace(row.text).empty() ? arrow::csv::InvalidRowResult::Skip
+                                                        : arrow::csv::InvalidRowResult::Error;
+  };
   parse.delimiter =
       std::ranges::max({',', ';', '\t'}, {}, [&](char c) { return std::ranges::count(header, c); });
   parse.quoting = parse.delimiter != '\t' || QuotesEncloseCells(text);

@@ -56,6 +56,7 @@ RENAMES = {"prompt": "query", "answer_index": "gold", "choices": ["A", "B", "C"]
         ("renamed.jsonl", RENAMED, {"columns": RENAMES}),
         ("plain.csv", delimited(lineterminator="\n"), {}),
         ("Excel é.CSV", "\ufeff" + delimited() + ",,,\r\n\r\n", {}),
+        ("spaces.csv", delimited() + "  \r\n", {}),
         ("semicolons.csv", delimited(delimiter=";"), {}),
         ("headers.csv", delimited([" ID", "Prompt ", "CHOICES", "Answer"]), {}),
         ("tabs.tsv", delimited(delimiter="\t"), {}),
