@@ -19,7 +19,7 @@ def test_scores_agree_intact_and_damaged(service, model):
             "evaluate": [{"perplexity": {"text": STORY}}, {"battery": {"items": "builtin:iq"}}],
         }
     )
-    items = [json.loads(line) for line in IQ.read_text().splitlines()]
+    items = [row for row in map(json.loads, IQ.read_text().splitlines()) if "prompt" in row]
     checkpoint = service.checkpoint(results.row("perplexity", sigma=0.02)["run"])
 
     for sigma, source in [("", model), (0.02, checkpoint)]:
