@@ -52,7 +52,8 @@ at::Tensor Finish(at::Tensor output, std::optional<Activation> activation) {
 
 at::Tensor CpuLinear(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
                      std::optional<Activation> activation) {
-  if (!weight.is_contiguous() || input.size(0) < kFewestSwappedRows || input.size(0) > kMostSwappedRows) {
+  if (!weight.is_contiguous() || input.size(0) < kFewestSwappedRows ||
+      input.size(0) > kMostSwappedRows) {
     return OneDnnLinear(input, weight, bias, activation);
   }
   // oneDNN transposes a right operand that is laid out so, and reads the left one in place. With
