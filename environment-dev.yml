@@ -1,4 +1,5 @@
-# Linters, and the reference implementations that tests and benchmarks compare erode with.
+# Linters, the reference implementations that tests and benchmarks compare erode with, and the
+# programs that deployments are tested against.
 name: erode-dev
 channels:
   - conda-forge
@@ -13,6 +14,16 @@ dependencies:
   - pyarrow=24
   - pytest=9.1
   - grpcurl=1.9
+  - grpcio=1.78
+  - psycopg=3.2
+  - pyyaml=6.0
+  - prometheus=2.34
+  - kubernetes-helm=4.2
+  - kubernetes-server=1.34
+  - kubernetes-client=1.34
+  - etcd=3.4
+  - docker-compose=5.5
+  - rattler-build=0.63
   - micromamba=2.9.0
   - buf=1.66
   - clang-tools=22.1

@@ -9,6 +9,7 @@ erode_library(spec SOURCES spec/check.cc spec/grid.cc spec/reflection.cc
 if(ERODE_SERVICE)
   erode_library(spec_reader SOURCES spec/reader.cc spec/yaml_decoder.cc
                 USES erode_spec utf8_range::utf8_validity yaml-cpp::yaml-cpp)
-  erode_library(rpc SOURCES rpc/blobs.cc rpc/channel.cc USES erode_base erode_services)
+  erode_library(rpc SOURCES rpc/blobs.cc rpc/channel.cc rpc/credentials.cc
+                USES erode_base erode_services)
   erode_library(metrics_endpoint SOURCES metrics_endpoint.cc USES erode_base prometheus-cpp::pull)
 endif()

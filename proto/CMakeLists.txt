@@ -20,7 +20,8 @@ erode_protos(messages FOLDER erode/v1
                    training.proto)
 if(ERODE_SERVICE)
   erode_protos(services GRPC FOLDER erode/v1
-               FILES blob_service.proto sweep_service.proto worker_service.proto
+               FILES admin_service.proto blob_service.proto schedule_service.proto
+                     sweep_service.proto worker_service.proto
                USES erode_messages gRPC::grpc++)
   erode_protos(health FOLDER grpc/health/v1 FILES health.proto)
 endif()
