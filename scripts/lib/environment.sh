@@ -52,21 +52,35 @@ find_installer() {
 # Prints the entries of the flat list named $1 in YAML file $2, one a line.
 yaml_list() { sed -nE "s/ *#.*//; /^$1:/,/^[a-z]/ s/^ *- +//p" "$2"; }
 
-# Has installer $1 create at prefix $2 the environment of file $3, from the file's channels alone.
+# Prints the packages of the environment files, one a line. Of two with one name, the later counts.
+list_packages() {
+  local file package name names=()
+  local -A packages
+  for file; do
+    while read -r package; do
+      name=${package%%=*}
+      [[ ${packages[$name]:-} ]] || names+=("$name")
+      packages[$name]=$package
+    done < <(yaml_list dependencies "$file")
+  done
+  for name in "${names[@]}"; do echo "${packages[$name]}"; done
+}
+
+# Has installer $1 create at prefix $2 the environment of files $3..., from $3's channels alone.
 # `env create` cannot promise that: recent versions of conda take `nodefaults` for a real channel,
 # and without it they add the user's own.
 install_packages() {
   local channels packages
   mapfile -t channels < <(yaml_list channels "$3" | sed '/^nodefaults$/d')
-  mapfile -t packages < <(yaml_list dependencies "$3")
+  mapfile -t packages < <(list_packages "${@:3}")
   "$1" create --yes --prefix "$2" --override-channels "${channels[@]/#/--channel=}" "${packages[@]}"
 }
 
-# Prints the prefix of the environment that file $1 describes, creating it if need be.
-# The prefix is named after the file's content, so checkouts share it and an edit makes a new one.
+# Prints the prefix of the environment that the files describe, creating it if need be.
+# The prefix is named after their content, so checkouts share it and an edit makes a new one.
 ensure_environment() {
-  local file=$1 prefix installer
-  prefix=$erode_cache/env-$(digest <"$file")
+  local prefix installer
+  prefix=$erode_cache/env-$(sed '' "$@" | digest)
   if [[ ! -e $prefix/.complete ]]; then
     [[ $(uname -sm) == "Linux x86_64" ]] || die "erode runs on x86-64 Linux; this is $(uname -sm)"
     mkdir -p "$erode_cache"
@@ -74,9 +88,9 @@ ensure_environment() {
       flock 9
       [[ -e $prefix/.complete ]] && exit
       installer=$(find_installer) || exit
-      say "creating the environment of $(basename "$file") in $prefix"
+      say "creating the environment of $(basename "${*: -1}") in $prefix"
       rm -rf "$prefix"
-      install_packages "$installer" "$prefix" "$file" >&2 </dev/null ||
+      install_packages "$installer" "$prefix" "$@" >&2 </dev/null ||
         die "could not create the environment"
       touch "$prefix/.complete"
     ) 9>"$prefix.lock" || return
