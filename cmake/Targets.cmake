@@ -19,7 +19,14 @@ function(erode_program name)
   target_link_libraries(${name} PRIVATE ${arg_USES})
   target_link_options(${name} PRIVATE LINKER:--as-needed)
   add_dependencies(programs ${name})
+  set_target_properties(${name} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib"
+                                           INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${name})
 endfunction()
+
+if(ERODE_SERVICE)
+  install(DIRECTORY examples proto DESTINATION share/erode PATTERN CMakeLists.txt EXCLUDE)
+endif()
 
 # erode_embed(TARGET FILE...): each file becomes a raw string literal, to be included as
 # "embedded/<its name>.inc".

@@ -42,9 +42,15 @@ bool RenameRoot() {
          write(open("/proc/self/uid_map", O_WRONLY | O_CLOEXEC), kMap.data(), kMap.size()) > 0;
 }
 
+// An installed erode lies beside PostgreSQL. One in a build folder uses its toolchain's.
+std::string PostgresProgram(std::string_view name) {
+  if (std::filesystem::exists(ProgramPath("initdb"))) return ProgramPath(name);
+  return absl::StrCat(ERODE_POSTGRES_FOLDER, "/", name);
+}
+
 Command PostgresCommand(const Home& home, const std::filesystem::path& data,
                         std::string_view program, const std::vector<std::string>& options) {
-  Command command{.arguments = {absl::StrCat(ERODE_POSTGRES_FOLDER, "/", program), "-D", data},
+  Command command{.arguments = {PostgresProgram(program), "-D", data},
                   .log = home.log("postgres"),
                   .folder = "/",
                   .stop_signal = SIGINT};
