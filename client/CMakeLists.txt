@@ -12,4 +12,10 @@ erode_library(client
           commands/transcripts.cc display/transcript_views.cc transcript_filter.cc transcripts.cc
   USES erode_local erode_rpc erode_spec_reader nlohmann_json::nlohmann_json)
 
-erode_program(erode SOURCES main.cc USES erode_client CLI11::CLI11)
+erode_library(commands
+  SOURCES commands/cli11.cc commands/command_line.cc commands/credentials.cc
+          admin/certificates.cc admin/cluster_files.cc admin/new_file.cc
+  USES erode_client CLI11::CLI11)
+target_compile_definitions(erode_commands PUBLIC CLI11_COMPILE)
+
+erode_program(erode SOURCES main.cc USES erode_commands)

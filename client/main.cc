@@ -4,23 +4,22 @@
 #include <absl/strings/str_replace.h>
 
 #include "client/axes.h"
+#include "client/commands/command_line.h"
 #include "client/commands/commands.h"
 #include "common/program.h"
 
 namespace erode {
+
+void AddCredentialCommands(CommandLine& line, CLI::App& admin);
+
 namespace {
 
 using Handler = absl::StatusOr<int> (*)(const Arguments&);
 
-class CommandLine {
+class Grammar {
  public:
-  CommandLine() {
-    app_.set_version_flag("--version", ERODE_VERSION);
-    app_.require_subcommand(1);
-    app_.fallthrough();
-    app_.add_option("--server", arguments_.server,
-                    "A coordinator, as unix:PATH. Default: local mode")
-        ->envname("ERODE_SERVER");
+  Grammar() {
+    AddCredentialCommands(line_, CommandLine::AddFamily(app_, "admin", "Set up a cluster"));
     AddLaunching();
     AddInspecting();
     AddTranscripts();
@@ -29,18 +28,23 @@ class CommandLine {
     AddPool(*Add("supervise", "", SuperviseCommand).group(""));
   }
 
-  int Run(int argc, char** argv) {
-    if (const auto exit_status = ParseCommandLine(app_, argc, argv)) return *exit_status;
-    absl::InitializeLog();
-    const absl::StatusOr<int> exit_status = handler_(arguments_);
-    if (!exit_status.ok()) return Conclude("erode", exit_status.status());
-    return std::cout.flush() ? *exit_status
-                             : Conclude("erode", absl::DataLossError("cannot write the output"));
-  }
+  int Run(int argc, char** argv) { return line_.Run(argc, argv); }
 
  private:
+  struct Choice {
+    Handler handler;
+    Arguments* arguments;
+  };
+
+  static absl::StatusOr<int> Dispatch(const std::string& server, const Choice& choice) {
+    choice.arguments->server = server;
+    return choice.handler(*choice.arguments);
+  }
+
   CLI::App& Add(const std::string& name, const std::string& help, Handler handler) {
-    return *app_.add_subcommand(name, help)->callback([this, handler] { handler_ = handler; });
+    const auto [command, choice] = line_.Add(app_, name, help, Dispatch);
+    choice = {handler, &arguments_};
+    return command;
   }
 
   void AddPool(CLI::App& command) {
@@ -124,12 +128,12 @@ class CommandLine {
     add_filter("evaluation", "An evaluation's name");
   }
 
-  CLI::App app_{"Damages neural networks on purpose, and measures their decline.", "erode"};
+  CommandLine line_{ERODE_VERSION};
+  CLI::App& app_ = line_.root();
   Arguments arguments_;
-  Handler handler_ = nullptr;
 };
 
-int Main(int argc, char** argv) { return CommandLine().Run(argc, argv); }
+int Main(int argc, char** argv) { return Grammar().Run(argc, argv); }
 
 }  // namespace
 }  // namespace erode

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import tiny_models
+from cluster import Cluster
 from harness import STORY, Erode
 
 
@@ -29,6 +30,13 @@ def service(programs, tmp_path_factory):
     erode("up")
     yield erode
     erode("down")
+
+
+@pytest.fixture(scope="session")
+def cluster(programs, tmp_path_factory):
+    """A cluster that tests share. Each makes its own users, and stops its own workers."""
+    with Cluster(programs, tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="session")

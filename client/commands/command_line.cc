@@ -1,0 +1,38 @@
+#include "client/commands/command_line.h"
+
+#include <iostream>
+
+#include <absl/log/initialize.h>
+
+#include "common/program.h"
+
+namespace erode {
+
+CommandLine::CommandLine(const std::string& version)
+    : root_("Damages neural networks on purpose, and measures their decline.", "erode") {
+  root_.set_version_flag("--version", version);
+  root_.require_subcommand(1);
+  root_.fallthrough();
+  root_
+      .add_option("--server", server_,
+                  "A coordinator, as HOST:PORT or unix:PATH. Default: local mode")
+      ->envname("ERODE_SERVER");
+}
+
+CLI::App& CommandLine::Register(CLI::App& parent, const std::string& name, const std::string& help,
+                                Handler handler) {
+  return *parent.add_subcommand(name, help)->callback([this, handler = std::move(handler)] {
+    chosen_ = handler;
+  });
+}
+
+int CommandLine::Run(int argc, char** argv) {
+  if (const auto exit_status = ParseCommandLine(root_, argc, argv)) return *exit_status;
+  absl::InitializeLog();
+  const absl::StatusOr<int> exit_status = chosen_();
+  if (!exit_status.ok()) return Conclude("erode", exit_status.status());
+  return std::cout.flush() ? *exit_status
+                           : Conclude("erode", absl::DataLossError("cannot write the output"));
+}
+
+}  // namespace erode

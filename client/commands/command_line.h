@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <CLI/CLI.hpp>
+#include <absl/status/statusor.h>
+
+namespace erode {
+
+// The tree of commands. Each has a struct for its arguments, and a handler that returns the exit
+// status. An error of InvalidArgument or NotFound means exit status 2, and any other 1.
+class CommandLine {
+ public:
+  template <typename Arguments>
+  struct Added {
+    CLI::App& command;
+    // Bind the command's options to these.
+    Arguments& arguments;
+  };
+
+  explicit CommandLine(const std::string& version);
+
+  CLI::App& root() { return root_; }
+
+  // Adds a command that only holds others.
+  static CLI::App& AddFamily(CLI::App& parent, const std::string& name, const std::string& help) {
+    return *parent.add_subcommand(name, help)->require_subcommand(1);
+  }
+
+  // `handler` is given --server, which is empty in local mode.
+  template <typename Arguments>
+  Added<Arguments> Add(CLI::App& parent, const std::string& name, const std::string& help,
+                       absl::StatusOr<int> (*handler)(const std::string& server,
+                                                      const Arguments&)) {
+    const auto arguments = std::make_shared<Arguments>();
+    return {Register(parent, name, help, [=, this] { return handler(server_, *arguments); }),
+            *arguments};
+  }
+
+  // Runs the command that the words choose, and returns the exit status.
+  int Run(int argc, char** argv);
+
+ private:
+  using Handler = std::function<absl::StatusOr<int>()>;
+
+  CLI::App& Register(CLI::App& parent, const std::string& name, const std::string& help,
+                     Handler handler);
+
+  CLI::App root_;
+  std::string server_;
+  Handler chosen_;
+};
+
+}  // namespace erode
