@@ -61,6 +61,7 @@ absl::Status LocalStack::Start(const PoolOptions& workers) {
   pass("--workers", workers.workers);
   pass("--threads", workers.threads);
   pass("--cache-mb", workers.cache_mb);
+  pass("--memory-mb", workers.memory_mb);
   pass("--metrics-port", workers.metrics_port);
   for (const std::string& device : workers.devices)
     command.arguments.push_back("--device=" + device);

@@ -15,11 +15,12 @@ namespace erode {
 struct PoolOptions {
   // Default: one for each device.
   std::optional<int> workers;
-  // Dealt to the workers in turn. Default: cpu.
+  // Dealt to the workers in turn. Default: the visible GPUs of a CUDA build, or else cpu.
   std::vector<std::string> devices;
   // For each worker. Default: OMP_NUM_THREADS, or an equal share of the cores.
   std::optional<int> threads;
   std::optional<int> cache_mb;
+  std::optional<int> memory_mb;
   // Worker i serves /metrics on loopback at this port + 1 + i.
   std::optional<int> metrics_port;
 
@@ -39,7 +40,8 @@ class WorkerPool {
 
   absl::Status AwaitReady();
 
-  // Replaces workers that were killed or stopped. Fails if one gave up with an error.
+  // Replaces workers that were killed or stopped, and goes on without those that are broken. Fails
+  // if all are, or if one gave up with another error.
   absl::Status Tend();
 
  private:

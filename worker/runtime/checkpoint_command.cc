@@ -21,7 +21,7 @@ absl::Status CheckpointRun(const std::string& server, int64_t run_id,
                          Call(sweeps, &v1::SweepService::Stub::GetRun, request, absl::Minutes(1)));
   ERODE_ASSIGN_OR_RETURN(const auto plan, ParseWhole<v1::RunPlan>(run.payload()));
   const auto download = [&](const std::string& digest) {
-    return BlobClient(channel).Download(digest);
+    return BlobClient(channel).Download(digest, run.owner());
   };
   ERODE_ASSIGN_OR_RETURN(const std::string bytes, download(plan.study()));
   ERODE_ASSIGN_OR_RETURN(const auto study, ParseWhole<v1::Study>(bytes));

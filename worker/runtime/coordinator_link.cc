@@ -5,6 +5,7 @@
 
 #include "common/rpc/channel.h"
 #include "common/status.h"
+#include "erode/v1/sweep_service.grpc.pb.h"
 
 namespace erode {
 namespace {
@@ -12,8 +13,12 @@ namespace {
 using Stub = v1::WorkerService::Stub;
 
 constexpr int kTasksPerPiece = 2000;
+constexpr int kBriefTries = 2;
+constexpr int kTriesAfterMishaps = 5;
 constexpr absl::Duration kBrief = absl::Seconds(2);
-constexpr absl::Duration kPatient = absl::Minutes(10);
+constexpr absl::Duration kFirstTimeout = absl::Seconds(5);
+constexpr absl::Duration kClaimTimeout = absl::Seconds(10);
+constexpr absl::Duration kLongestTimeout = absl::Minutes(10);
 
 absl::Status StatusOf(const absl::Status& status) { return status; }
 
@@ -22,25 +27,72 @@ absl::Status StatusOf(const absl::StatusOr<T>& value) {
   return value.status();
 }
 
-// Repeats `call` while it fails for want of a coordinator.
+// A connection that is cut in mid-call can give these, but so can a fault that will not pass.
+bool IsMishap(const absl::Status& status) {
+  return absl::IsUnknown(status) || absl::IsInternal(status) || absl::IsAborted(status);
+}
+
+// Repeats `call(timeout)` while it fails for want of a coordinator. The timeout doubles each time
+// that it is reached, in case the call is merely slow.
 template <typename Call>
 auto Persist(Call call) {
+  absl::Duration timeout = kFirstTimeout;
+  int mishaps = 0;
   for (absl::Duration pause = absl::Milliseconds(50);;
-       pause = std::min(2 * pause, absl::Seconds(2))) {
-    auto result = call();
-    if (!IsOutage(StatusOf(result))) return result;
-    LOG_EVERY_N_SEC(WARNING, 30) << "waiting for the coordinator: " << StatusOf(result).message();
+       pause = std::min(2 * pause, absl::Seconds(1))) {
+    auto result = call(timeout);
+    const absl::Status status = StatusOf(result);
+    if (IsMishap(status) ? ++mishaps == kTriesAfterMishaps : !IsOutage(status)) return result;
+    if (absl::IsDeadlineExceeded(status)) timeout = std::min(2 * timeout, kLongestTimeout);
+    LOG_EVERY_N_SEC(WARNING, 30) << "waiting for the coordinator: " << status.message();
     absl::SleepFor(pause);
   }
 }
 
+template <typename Method, typename Request>
+absl::Status Send(Stub& stub, Method method, const Request& request) {
+  return Persist(
+      [&](absl::Duration timeout) { return Call(stub, method, request, timeout).status(); });
+}
+
+// The second try goes to another coordinator.
+template <typename Method, typename Request>
+absl::Status SendBriefly(Stub& stub, Method method, const Request& request) {
+  for (int tries = 1;; ++tries) {
+    absl::Status status = Call(stub, method, request, kBrief).status();
+    if (status.ok() || tries == kBriefTries) return status;
+  }
+}
+
+void SetTimeout(grpc::ClientContext& context, absl::Duration timeout) {
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+}
+
 }  // namespace
 
-absl::StatusOr<std::optional<v1::Lease>> CoordinatorLink::Claim(const v1::ClaimRequest& request) {
-  ERODE_ASSIGN_OR_RETURN(v1::ClaimResponse response,
-                         Persist([&] { return Call(stub_, &Stub::Claim, request, kPatient); }));
-  if (!response.has_lease()) return std::nullopt;
-  return std::move(*response.mutable_lease());
+absl::StatusOr<v1::ClaimResponse> CoordinatorLink::Claim(const v1::ClaimRequest& request) {
+  grpc::ClientContext context;
+  SetTimeout(context, kClaimTimeout);
+  const absl::MutexLock lock(mutex_);
+  if (stopped_) return absl::CancelledError();
+  claim_ = &context;
+  mutex_.unlock();
+  v1::ClaimResponse response;
+  absl::Status status = FromRpc(stub_.Claim(&context, request, &response));
+  mutex_.lock();
+  claim_ = nullptr;
+  if (stopped_) return absl::CancelledError();
+  if (IsOutage(status) || IsMishap(status)) return absl::UnavailableError(status.message());
+  if (!status.ok()) return status;
+  return response;
+}
+
+void CoordinatorLink::StopClaiming() {
+  const auto over = [this] { return claim_ == nullptr; };
+  const absl::MutexLock lock(mutex_);
+  stopped_ = true;
+  if (claim_ != nullptr) claim_->TryCancel();
+  mutex_.Await(absl::Condition(&over));
 }
 
 absl::StatusOr<bool> CoordinatorLink::Heartbeat(int64_t lease_id, const std::string& activity) {
@@ -54,23 +106,42 @@ absl::StatusOr<bool> CoordinatorLink::Heartbeat(int64_t lease_id, const std::str
 absl::Status CoordinatorLink::Release(int64_t lease_id) {
   v1::ReleaseRequest request;
   request.set_lease_id(lease_id);
-  return Call(stub_, &Stub::Release, request, kBrief).status();
+  return SendBriefly(stub_, &Stub::Release, request);
+}
+
+absl::Status CoordinatorLink::Leave(const std::string& worker, const std::string& fault) {
+  v1::LeaveRequest request;
+  request.set_worker(worker);
+  request.set_fault(fault);
+  return SendBriefly(stub_, &Stub::Leave, request);
+}
+
+bool CoordinatorLink::IsBeingPrepared(int64_t sweep_id) {
+  v1::SweepService::Stub sweeps(channel_);
+  v1::GetSweepRequest request;
+  request.set_id(sweep_id);
+  const auto response = Call(sweeps, &v1::SweepService::Stub::GetSweep, request, kFirstTimeout);
+  if (!response.ok()) return IsOutage(response.status());
+  const v1::Sweep& sweep = response->sweep();
+  return sweep.workers() > 0 &&
+         (sweep.state() == v1::Sweep::STATE_PLANNING || sweep.trainings().running() > 0);
 }
 
 absl::Status CoordinatorLink::RecordPlan(int64_t task_id, v1::Plan plan) {
   google::protobuf::RepeatedPtrField<v1::NewTask> tasks;
   tasks.Swap(plan.mutable_tasks());
-  return Persist([&] {
+  return Persist([&](absl::Duration timeout) {
     grpc::ClientContext context;
+    SetTimeout(context, timeout + absl::Milliseconds(tasks.size()));
     v1::RecordPlanResponse response;
     const auto stream = stub_.RecordPlan(&context, &response);
     v1::RecordPlanRequest piece;
+    piece.set_task_id(task_id);
     for (int first = 0; first < tasks.size(); first += kTasksPerPiece) {
       piece.mutable_plan()->mutable_tasks()->Assign(
           tasks.begin() + first, tasks.begin() + std::min(first + kTasksPerPiece, tasks.size()));
       stream->Write(piece);
     }
-    piece.set_task_id(task_id);
     *piece.mutable_plan() = plan;
     piece.set_complete(true);
     stream->WriteLast(piece, {});
@@ -79,27 +150,27 @@ absl::Status CoordinatorLink::RecordPlan(int64_t task_id, v1::Plan plan) {
 }
 
 absl::Status CoordinatorLink::RecordOutcomes(const v1::RecordOutcomesRequest& request) {
-  return Persist([&] { return Call(stub_, &Stub::RecordOutcomes, request, kPatient).status(); });
+  return Send(stub_, &Stub::RecordOutcomes, request);
 }
 
 absl::Status CoordinatorLink::ReportFailure(const v1::ReportFailureRequest& request) {
-  return Persist([&] { return Call(stub_, &Stub::ReportFailure, request, kPatient).status(); });
+  return Send(stub_, &Stub::ReportFailure, request);
 }
 
-absl::Status CoordinatorLink::SaveState(int64_t lease_id, int64_t task_id,
-                                        const std::string& state) {
+absl::Status CoordinatorLink::SaveState(const v1::Lease& lease, const std::string& state) {
   v1::SaveStateRequest request;
-  request.set_lease_id(lease_id);
-  request.set_task_id(task_id);
-  ERODE_ASSIGN_OR_RETURN(*request.mutable_digest(), Upload(state));
-  return Persist([&] { return Call(stub_, &Stub::SaveState, request, kPatient).status(); });
+  request.set_lease_id(lease.id());
+  request.set_task_id(lease.tasks(0).id());
+  ERODE_ASSIGN_OR_RETURN(*request.mutable_digest(), Upload(lease.owner(), state));
+  return Send(stub_, &Stub::SaveState, request);
 }
 
 absl::StatusOr<std::vector<v1::Run>> CoordinatorLink::Prerequisites(int64_t task_id) {
   v1::StreamPrerequisitesRequest request;
   request.set_task_id(task_id);
-  return Persist([&]() -> absl::StatusOr<std::vector<v1::Run>> {
+  return Persist([&](absl::Duration timeout) -> absl::StatusOr<std::vector<v1::Run>> {
     grpc::ClientContext context;
+    SetTimeout(context, timeout);
     const auto stream = stub_.StreamPrerequisites(&context, request);
     std::vector<v1::Run> runs;
     for (v1::StreamPrerequisitesResponse page; stream->Read(&page);) {
@@ -110,12 +181,15 @@ absl::StatusOr<std::vector<v1::Run>> CoordinatorLink::Prerequisites(int64_t task
   });
 }
 
-absl::StatusOr<std::string> CoordinatorLink::Upload(const std::string& content) {
-  return Persist([&] { return blobs_.Upload(content); });
+// A blob may take any time, so these two rely on the channel's pings to notice a dead coordinator.
+absl::StatusOr<std::string> CoordinatorLink::Upload(const std::string& owner,
+                                                    const std::string& content) {
+  return Persist([&](absl::Duration /*timeout*/) { return blobs_.Upload(content, owner); });
 }
 
-absl::StatusOr<std::string> CoordinatorLink::Download(const std::string& digest) {
-  return Persist([&] { return blobs_.Download(digest); });
+absl::StatusOr<std::string> CoordinatorLink::Download(const std::string& owner,
+                                                      const std::string& digest) {
+  return Persist([&](absl::Duration /*timeout*/) { return blobs_.Download(digest, owner); });
 }
 
 }  // namespace erode

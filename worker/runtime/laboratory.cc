@@ -9,30 +9,33 @@
 
 namespace erode {
 
-absl::StatusOr<v1::Outcome> Laboratory::Run(const v1::Task& task) {
-  auto outcome = Catching(absl::StatusCode::kInternal, [&] { return RunOrThrow(task); });
-  if (!outcome.ok() && !absl::IsCancelled(outcome.status())) Unload();
-  return outcome;
+absl::Status Laboratory::Load(const v1::Lease& lease, const v1::Task& task) {
+  ERODE_ASSIGN_OR_RETURN(plan_, ParseWhole<v1::RunPlan>(task.payload()));
+  if (lease.owner() != owner_) Unload();
+  owner_ = lease.owner();
+  return experiment_ != nullptr && plan_.study() == study_digest_ ? absl::OkStatus()
+                                                                  : LoadStudy(plan_.study());
 }
 
-absl::StatusOr<v1::Outcome> Laboratory::RunOrThrow(const v1::Task& task) {
-  ERODE_ASSIGN_OR_RETURN(const auto plan, ParseWhole<v1::RunPlan>(task.payload()));
-  if (plan.study() != study_digest_) ERODE_RETURN_IF_ERROR(LoadStudy(plan.study()));
+absl::StatusOr<v1::Outcome> Laboratory::Run(const v1::Task& task) {
   const absl::Time start = absl::Now();
   ERODE_ASSIGN_OR_RETURN(v1::Outcome outcome,
-                         experiment_->Run(*subject_, plan.damage(), task.wanted_results()));
+                         experiment_->Run(*subject_, plan_.damage(), task.wanted_results()));
   outcome.set_task_id(task.id());
   outcome.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   return outcome;
 }
 
 absl::Status Laboratory::LoadStudy(const std::string& digest) {
-  ERODE_ASSIGN_OR_RETURN(const std::string bytes, download_(digest));
+  ERODE_ASSIGN_OR_RETURN(const std::string bytes, download_(owner_, digest));
   ERODE_ASSIGN_OR_RETURN(v1::Study study, ParseWhole<v1::Study>(bytes));
   if (ModelKey(study) != model_key_ || !model_->CheckUntouched().ok()) {
     // First, so that two models are never in memory together.
     Unload();
     ERODE_RETURN_IF_ERROR(LoadModel(study));
+    // The weights are first written here, so that no run's time includes it.
+    ERODE_ASSIGN_OR_RETURN(const Damage none, Damage::Resolve({}, *model_, ""));
+    subject_->Apply(none);
     model_key_ = ModelKey(study);
   }
   subject_->ForgetActivations();
@@ -43,7 +46,8 @@ absl::Status Laboratory::LoadStudy(const std::string& digest) {
 
 absl::Status Laboratory::LoadModel(const v1::Study& study) {
   if (!study.trained().empty()) {
-    ERODE_ASSIGN_OR_RETURN(auto trained, OpenStudiedTraining(study, download_));
+    ERODE_ASSIGN_OR_RETURN(auto trained,
+                           OpenStudiedTraining(study, std::bind_front(download_, owner_)));
     subject_ = ArchitectureOf(trained->stored().model()).subject(*trained, options_, progress_);
     model_ = std::move(trained);
     return absl::OkStatus();

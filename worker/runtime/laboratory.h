@@ -12,16 +12,23 @@
 namespace erode {
 
 // Does run tasks, keeping the latest model and study loaded for the next. Not thread-safe.
+// LibTorch's exceptions pass through. After one, or an error other than kCancelled, call Unload.
 class Laboratory {
  public:
-  Laboratory(EngineOptions options, EngineProgress& progress, DownloadBlob download,
+  using Download = std::function<absl::StatusOr<std::string>(const std::string& owner,
+                                                             const std::string& digest)>;
+
+  Laboratory(EngineOptions options, EngineProgress& progress, Download download,
              ReportActivity report)
       : options_(std::move(options)),
         progress_(progress),
         download_(std::move(download)),
         report_(std::move(report)) {}
 
-  // After a failure, other than being abandoned, the next run starts from nothing.
+  // Makes ready what a task of the lease needs.
+  absl::Status Load(const v1::Lease& lease, const v1::Task& task);
+
+  // Does the task that was just loaded.
   absl::StatusOr<v1::Outcome> Run(const v1::Task& task);
 
   // Frees the resident model.
@@ -31,20 +38,21 @@ class Laboratory {
   const std::string& resident_model() const { return model_key_; }
 
  private:
-  absl::StatusOr<v1::Outcome> RunOrThrow(const v1::Task& task);
   absl::Status LoadStudy(const std::string& digest);
   absl::Status LoadModel(const v1::Study& study);
 
   const EngineOptions options_;
   EngineProgress& progress_;
-  const DownloadBlob download_;
+  const Download download_;
   const ReportActivity report_;
 
+  std::string owner_;
   std::string model_key_;
   std::unique_ptr<Model> model_;
   std::unique_ptr<Subject> subject_;
   std::string study_digest_;
   std::unique_ptr<Experiment> experiment_;
+  v1::RunPlan plan_;
 };
 
 }  // namespace erode

@@ -4,37 +4,38 @@
 
 namespace erode {
 
-LeaseKeeper::LeaseKeeper(CoordinatorLink& link, std::atomic<bool>& lost)
-    : link_(link), lost_(lost), thread_([this] { Beat(); }) {}
+LeaseKeeper::LeaseKeeper(CoordinatorLink& link, std::atomic<bool>& abandon)
+    : link_(link), abandon_(abandon), thread_([this] { Beat(); }) {}
 
-LeaseKeeper::~LeaseKeeper() { Close(); }
-
-bool LeaseKeeper::Hold(const v1::Lease& lease) {
-  {
-    const absl::MutexLock lock(mutex_);
-    lease_id_ = lease.id();
-    interval_ = std::min(absl::Milliseconds(lease.duration_ms()) / 5, absl::Seconds(1));
-    activity_.clear();
-    lost_ = closed_;
-    if (!closed_) return true;
-  }
-  return Release();
-}
-
-bool LeaseKeeper::Release() {
-  // The lock is kept through the call, so that the process cannot exit while one is under way.
+LeaseKeeper::~LeaseKeeper() {
   const absl::MutexLock lock(mutex_);
-  if (lease_id_ != 0) link_.Release(std::exchange(lease_id_, 0)).IgnoreError();
-  return !closed_;
+  closed_ = true;
 }
 
-void LeaseKeeper::Close() {
-  {
-    const absl::MutexLock lock(mutex_);
-    closed_ = true;
-    lost_ = true;
-  }
-  Release();
+void LeaseKeeper::Hold(const v1::Lease& lease) {
+  const absl::MutexLock lock(mutex_);
+  lease_id_ = lease.id();
+  interval_ = std::min(absl::Milliseconds(lease.duration_ms()) / 5, absl::Seconds(1));
+  activity_.clear();
+  lost_ = false;
+}
+
+bool LeaseKeeper::GoOn() {
+  const absl::MutexLock lock(mutex_);
+  abandon_ = lost_ || stopped_;
+  return !abandon_;
+}
+
+void LeaseKeeper::Release() {
+  mutex_.lock();
+  const int64_t id = std::exchange(lease_id_, 0);
+  mutex_.unlock();
+  if (id != 0) link_.Release(id).IgnoreError();
+}
+
+void LeaseKeeper::Stop() {
+  const absl::MutexLock lock(mutex_);
+  abandon_ = stopped_ = true;
 }
 
 void LeaseKeeper::SetActivity(std::string_view activity) {
@@ -55,7 +56,7 @@ void LeaseKeeper::Beat() {
     mutex_.unlock();
     const absl::StatusOr<bool> held = link_.Heartbeat(id, activity);
     mutex_.lock();
-    if (lease_id_ == id && !held.value_or(true)) lost_ = true;
+    if (lease_id_ == id && !held.value_or(true)) abandon_ = lost_ = true;
   }
 }
 

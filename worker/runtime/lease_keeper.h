@@ -15,18 +15,21 @@ namespace erode {
 // Keeps the worker's lease alive from a thread of its own, however long a run takes. Thread-safe.
 class LeaseKeeper {
  public:
-  // Sets `lost` when the coordinator says that the lease holds nothing more.
-  LeaseKeeper(CoordinatorLink& link, std::atomic<bool>& lost);
+  // Sets `abandon` when the lease is lost: the coordinator says that it holds nothing more.
+  LeaseKeeper(CoordinatorLink& link, std::atomic<bool>& abandon);
   ~LeaseKeeper();
 
-  // Starts on a new lease and clears `lost`. After Close, hands the lease back and returns false.
-  bool Hold(const v1::Lease& lease);
+  // Starts on a new lease.
+  void Hold(const v1::Lease& lease);
 
-  // Ends the lease, if there is one, handing back its unfinished tasks. Returns false after Close.
-  bool Release();
+  // Whether the lease's next task is to be begun. If it is, clears `abandon`.
+  bool GoOn();
 
-  // Releases, and holds no lease from now on.
-  void Close();
+  // Ends the lease, if there is one, handing back its unfinished tasks.
+  void Release();
+
+  // Sets `abandon` for good. The lease is kept until it is released.
+  void Stop();
 
   // Says what the worker is doing, with the next heartbeat.
   void SetActivity(std::string_view activity);
@@ -35,12 +38,14 @@ class LeaseKeeper {
   void Beat();
 
   CoordinatorLink& link_;
-  std::atomic<bool>& lost_;
+  std::atomic<bool>& abandon_;
   absl::Mutex mutex_;
   // 0 without a lease.
   int64_t lease_id_ ABSL_GUARDED_BY(mutex_) = 0;
   absl::Duration interval_ ABSL_GUARDED_BY(mutex_);
   std::string activity_ ABSL_GUARDED_BY(mutex_);
+  bool lost_ ABSL_GUARDED_BY(mutex_) = false;
+  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   std::jthread thread_;
 };

@@ -3,123 +3,225 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <random>
+
 #include <absl/log/log.h>
 #include <absl/time/clock.h>
+#include <c10/util/Exception.h>
 
 #include "common/files.h"
 #include "common/status.h"
-#include "common/text.h"
 #include "worker/data/uploaded_inputs.h"
 #include "worker/planning/planner.h"
+#include "worker/runtime/run_timer.h"
 #include "worker/runtime/train_task.h"
 
 namespace erode {
 namespace {
 
-// Runs that finish sooner than this share a transaction.
-constexpr absl::Duration kRecordEvery = absl::Milliseconds(50);
+// Less than the 30 seconds for which Slurm and Kubernetes wait after SIGTERM.
+constexpr absl::Duration kTimeToSendLastWork = absl::Seconds(20);
+// For a run that is past its limit to notice.
+constexpr absl::Duration kTimeToGiveUp = absl::Seconds(3);
+// An idle limit that is shorter does not end a worker during an outage.
+constexpr absl::Duration kOutageToSitOut = absl::Minutes(5);
+
+// Containers may share a host name and a process id.
+std::string UniqueName() {
+  return absl::StrCat(HostName(), ":", getpid(), ":",
+                      absl::Hex(std::random_device()(), absl::kZeroPad8));
+}
+
+// Calls `work`, and turns what it throws into an error.
+template <typename Work>
+std::invoke_result_t<Work> Guarded(Work work) {
+  const auto out_of_memory = [](std::string_view kind) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the worker ran out of ", kind,
+                     "; give it more, or use shorter inputs or a smaller --cache-mb"));
+  };
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return out_of_memory("memory");
+  } catch (const c10::OutOfMemoryError&) {
+    return out_of_memory("GPU memory");
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
+  }
+}
+
+bool IsRefusal(const absl::Status& status) {
+  return absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
+}
 
 }  // namespace
 
-Worker::Worker(const std::shared_ptr<grpc::Channel>& channel, const EngineOptions& options,
-               int64_t sweep_id)
-    : link_(channel),
-      laboratory_(options, progress_, std::bind_front(&CoordinatorLink::Download, &link_),
+Worker::Worker(const std::shared_ptr<grpc::Channel>& channel, WorkerOptions options)
+    : options_(std::move(options)),
+      link_(channel),
+      laboratory_(options_.engine, progress_, std::bind_front(&CoordinatorLink::Download, &link_),
                   std::bind_front(&LeaseKeeper::SetActivity, &keeper_)) {
-  profile_.set_worker(absl::StrCat(HostName(), ":", getpid()));
+  profile_.set_worker(UniqueName());
   profile_.set_results_version(kResultsVersion);
-  profile_.set_device_kind(options.device.substr(0, options.device.find(':')));
-  profile_.set_sweep_id(sweep_id);
+  profile_.set_device_kind(DeviceKind(options_.engine));
+  profile_.set_devices(DeviceNames(options_.engine));
+  profile_.set_memory_bytes(options_.memory_bytes);
+  profile_.set_sweep_id(options_.sweep_id);
 }
 
 absl::Status Worker::Run() {
   while (true) {
-    profile_.set_resident_model(laboratory_.resident_model());
-    ERODE_ASSIGN_OR_RETURN(const std::optional<v1::Lease> lease, link_.Claim(profile_));
-    if (!lease.has_value()) continue;
-    if (!keeper_.Hold(*lease)) return absl::OkStatus();
-    if (const v1::Task& task = lease->tasks(0); task.kind() == v1::TASK_KIND_RUN) {
-      RunShard(*lease);
-    } else {
-      const bool plan = task.kind() == v1::TASK_KIND_PLAN;
-      const absl::Status status = Catching(absl::StatusCode::kInternal,
-                                           [&] { return plan ? Plan(*lease) : Train(*lease); });
-      if (!status.ok() && !absl::IsCancelled(status)) {
-        Fail(*lease, task.id(), status, plan && absl::IsInvalidArgument(status));
-      }
-      malloc_trim(0);
+    const absl::StatusOr<std::optional<v1::Lease>> claimed = AwaitLease();
+    if (!claimed.ok() || !claimed->has_value()) {
+      Leave();
+      if (!IsRefusal(claimed.status())) return claimed.status();
+      return absl::FailedPreconditionError(claimed.status().message());
     }
-    if (!keeper_.Release()) return absl::OkStatus();
+    const v1::Lease& lease = **claimed;
+    keeper_.Hold(lease);
+    for (const v1::Task& task : lease.tasks()) {
+      if (!keeper_.GoOn()) break;
+      if (const absl::Status health = Do(lease, task); !health.ok()) {
+        Leave(Summary(health));
+        return absl::FailedPreconditionError("this worker is broken: " + Summary(health));
+      }
+    }
+    outbox_.Flush();
+    keeper_.Release();
   }
+}
+
+void Worker::Leave(const std::string& fault) {
+  std::call_once(left_, [&] {
+    keeper_.Stop();
+    link_.StopClaiming();
+    LOG_IF(ERROR, !outbox_.Flush(kTimeToSendLastWork))
+        << "no coordinator took the last results, so they will be computed again";
+    keeper_.Release();
+    link_.Leave(profile_.worker(), fault).IgnoreError();
+  });
+}
+
+absl::StatusOr<std::optional<v1::Lease>> Worker::AwaitLease() {
+  profile_.set_resident_model(laboratory_.resident_model());
+  absl::Time answered = absl::Now();
+  absl::Time idle_since = answered;
+  while (true) {
+    absl::StatusOr<v1::ClaimResponse> response = link_.Claim(profile_);
+    if (absl::IsCancelled(response.status())) return std::nullopt;
+    if (absl::IsUnavailable(response.status())) {
+      if (absl::Now() - answered > std::max(options_.idle_limit, kOutageToSitOut)) {
+        return At("gave up waiting for the coordinator", response.status());
+      }
+      LOG_EVERY_N_SEC(WARNING, 30)
+          << "waiting for the coordinator: " << response.status().message();
+      absl::SleepFor(absl::Milliseconds(250));
+      idle_since = absl::Now();
+      continue;
+    }
+    ERODE_RETURN_IF_ERROR(response.status());
+    if (response->has_lease()) return std::move(*response->mutable_lease());
+    answered = absl::Now();
+    if (answered - idle_since >= options_.idle_limit && options_.sweep_id != 0 &&
+        link_.IsBeingPrepared(options_.sweep_id)) {
+      idle_since = answered;
+    } else if (response->sweep_ended() || answered - idle_since >= options_.idle_limit) {
+      LOG(INFO) << "leaving: "
+                << (response->sweep_ended() ? "the sweep has ended" : "no work came");
+      return std::nullopt;
+    }
+  }
+}
+
+absl::Status Worker::Do(const v1::Lease& lease, const v1::Task& task) {
+  const bool run = task.kind() == v1::TASK_KIND_RUN;
+  const bool plan = task.kind() == v1::TASK_KIND_PLAN;
+  const absl::Status status = Guarded([&] {
+    if (run) return RunTask(lease, task);
+    return plan ? Plan(lease) : Train(lease);
+  });
+  if (!run) malloc_trim(0);
+  if (status.ok() || absl::IsCancelled(status)) return absl::OkStatus();
+  const bool bad_input = plan && absl::IsInvalidArgument(status);
+  if (!bad_input) {
+    laboratory_.Unload();
+    malloc_trim(0);
+    // A task is not to blame for a broken worker, so this comes before the report.
+    const absl::Status health = Guarded([&] { return RecoverDevices(options_.engine); });
+    LOG_IF(ERROR, !health.ok()) << "task " << task.id() << " is handed back: " << Summary(status);
+    ERODE_RETURN_IF_ERROR(health);
+  }
+  outbox_.Fail(lease.id(), task.id(), status, bad_input);
+  return absl::OkStatus();
 }
 
 absl::Status Worker::Plan(const v1::Lease& lease) {
   const v1::Task& task = lease.tasks(0);
   const ReportActivity report = std::bind_front(&LeaseKeeper::SetActivity, &keeper_);
-  UploadedInputs inputs(std::bind_front(&CoordinatorLink::Download, &link_));
+  const DownloadBlob download = std::bind_front(&CoordinatorLink::Download, &link_, lease.owner());
+  UploadedInputs inputs(download);
   const PlanningHost host{profile_.device_kind(),
                           inputs,
                           [&](const std::string& source) { return LocateModel(source, report); },
-                          std::bind_front(&CoordinatorLink::Upload, &link_),
-                          std::bind_front(&CoordinatorLink::Download, &link_),
+                          std::bind_front(&CoordinatorLink::Upload, &link_, lease.owner()),
+                          download,
                           [&] { return link_.Prerequisites(task.id()); },
                           lease.dry_run()};
   ERODE_ASSIGN_OR_RETURN(v1::Plan plan, PlanSweep(lease.spec(), task.payload(), host));
-  return link_.RecordPlan(task.id(), std::move(plan));
+  return outbox_.Deliver([&] { return link_.RecordPlan(task.id(), std::move(plan)); });
 }
 
 absl::Status Worker::Train(const v1::Lease& lease) {
   laboratory_.Unload();
-  v1::RecordOutcomesRequest finished;
-  ERODE_ASSIGN_OR_RETURN(*finished.add_outcomes(),
-                         DoTrainTask(lease.id(), lease.tasks(0), link_, progress_.abandon,
+  const absl::Time start = absl::Now();
+  ERODE_ASSIGN_OR_RETURN(const v1::StoredModel model,
+                         DoTrainTask(lease, link_, progress_.abandon,
                                      std::bind_front(&LeaseKeeper::SetActivity, &keeper_)));
-  return link_.RecordOutcomes(finished);
+  return outbox_.Deliver([&] {
+    v1::Outcome outcome;
+    ERODE_ASSIGN_OR_RETURN(*(*outcome.mutable_results())[0].mutable_blob(),
+                           link_.Upload(lease.owner(), model.SerializeAsString()));
+    outcome.set_task_id(lease.tasks(0).id());
+    outcome.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
+    outbox_.Add(lease.id(), std::move(outcome));
+    return absl::OkStatus();
+  });
 }
 
-void Worker::RunShard(const v1::Lease& lease) {
-  v1::RecordOutcomesRequest finished;
-  absl::Time recorded = absl::Now();
-  for (const v1::Task& task : lease.tasks()) {
-    if (progress_.abandon) break;
-    const absl::Time start = absl::Now();
-    const int64_t tokens = progress_.tokens;
-    absl::StatusOr<v1::Outcome> outcome = laboratory_.Run(task);
-    metrics_->ObserveRun(outcome.status(), absl::ToDoubleSeconds(absl::Now() - start),
-                         progress_.tokens - tokens);
-    if (outcome.ok()) {
-      *finished.add_outcomes() = *std::move(outcome);
-    } else if (!absl::IsCancelled(outcome.status())) {
-      Fail(lease, task.id(), outcome.status());
-    }
-    if (absl::Now() - recorded >= kRecordEvery) {
-      Record(lease, finished);
-      recorded = absl::Now();
-    }
-  }
-  Record(lease, finished);
+absl::Status Worker::RunTask(const v1::Lease& lease, const v1::Task& task) {
+  const absl::Time start = absl::Now();
+  const int64_t tokens = progress_.tokens;
+  auto outcome = Guarded([&] { return RunInTime(lease, task); });
+  metrics_->ObserveRun(outcome ? outcome->status() : absl::DeadlineExceededError(""),
+                       absl::ToDoubleSeconds(absl::Now() - start), progress_.tokens - tokens);
+  if (!outcome.has_value()) return absl::OkStatus();
+  if (outcome->ok()) outbox_.Add(lease.id(), **std::move(outcome));
+  return outcome->status();
 }
 
-void Worker::Record(const v1::Lease& lease, v1::RecordOutcomesRequest& finished) {
-  if (finished.outcomes().empty()) return;
-  if (const absl::Status status = link_.RecordOutcomes(finished); !status.ok()) {
-    for (const v1::Outcome& outcome : finished.outcomes()) Fail(lease, outcome.task_id(), status);
-  }
-  finished.Clear();
-}
-
-void Worker::Fail(const v1::Lease& lease, int64_t task_id, const absl::Status& error,
-                  bool bad_input) {
-  // LibTorch's messages go on with a stack trace.
-  const std::string message = Printable(error.message().substr(0, error.message().find('\n')));
-  LOG(WARNING) << "task " << task_id << " failed: " << message;
-  v1::ReportFailureRequest failure;
-  failure.set_lease_id(lease.id());
-  failure.set_task_id(task_id);
-  failure.set_message(message);
-  failure.set_bad_input(bad_input);
-  const absl::Status reported = link_.ReportFailure(failure);
-  LOG_IF(ERROR, !reported.ok()) << "could not report that: " << reported;
+std::optional<absl::StatusOr<v1::Outcome>> Worker::RunInTime(const v1::Lease& lease,
+                                                             const v1::Task& task) {
+  ERODE_RETURN_IF_ERROR(laboratory_.Load(lease, task));
+  const absl::Duration limit = absl::Seconds(lease.run_time_limit().seconds()) +
+                               absl::Nanoseconds(lease.run_time_limit().nanos());
+  if (limit <= absl::ZeroDuration()) return laboratory_.Run(task);
+  const absl::Status too_long = absl::DeadlineExceededError(
+      absl::StrCat("the run took longer than its time limit of ", absl::FormatDuration(limit)));
+  const auto late = [&] {
+    progress_.abandon = true;
+    outbox_.Fail(lease.id(), task.id(), too_long);
+  };
+  const auto stuck = [&] {
+    LOG(WARNING) << "task " << task.id() << " does not stop, so this worker starts afresh";
+    outbox_.Flush();
+    Leave();
+    options_.restart();
+  };
+  RunTimer timer(limit, kTimeToGiveUp, late, stuck);
+  absl::StatusOr<v1::Outcome> outcome = laboratory_.Run(task);
+  if (!timer.Stop() && (outcome.ok() || absl::IsCancelled(outcome.status()))) return std::nullopt;
+  return outcome;
 }
 
 }  // namespace erode
