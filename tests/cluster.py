@@ -163,7 +163,7 @@ class Cluster:
     data root `/`.
     """
 
-    def __init__(self, programs, folder, coordinators=1, options=()):
+    def __init__(self, programs, folder, coordinators=1, options=(), postgres=Postgres):
         self.programs = programs
         self.folder = folder
         self.credentials = folder / "credentials"
@@ -172,7 +172,7 @@ class Cluster:
         self.coordinators = []
         self.workers = []
         self._numbers = itertools.count(1)
-        self.postgres = Postgres(programs, folder / "postgres")
+        self.postgres = postgres(programs, folder / "postgres")
         try:
             Erode(programs, folder)("admin", "init", self.credentials, "--host", "localhost")
             for number in range(coordinators):
