@@ -1,12 +1,20 @@
+find_package(PostgreSQL REQUIRED)
+
 erode_library(store
-  SOURCES store/blob_store.cc store/database.cc store/lease_queue.cc store/migrations.cc
-          store/outcome_recorder.cc store/plan_recorder.cc store/run_reader.cc
-          store/saved_states.cc store/sweep_store.cc
-  USES erode_rpc erode_spec libpqxx::pqxx nlohmann_json::nlohmann_json)
-erode_embed(erode_store ${PROJECT_SOURCE_DIR}/migrations/001_sweeps.sql)
+  SOURCES cron.cc fair_share.cc store/accounts.cc store/axes.cc store/blob_store.cc
+          store/database.cc store/dispatcher.cc store/drift.cc store/gauges.cc store/lease_queue.cc
+          store/migrations.cc store/outcome_recorder.cc store/ownership.cc store/plan_recorder.cc
+          store/run_reader.cc store/saved_states.cc store/schedule_store.cc store/sweep_controls.cc
+          store/sweep_deletion.cc store/sweep_store.cc store/sweep_summary.cc
+          store/worker_registry.cc
+  USES erode_rpc erode_spec libpqxx::pqxx nlohmann_json::nlohmann_json PostgreSQL::PostgreSQL)
+erode_embed(erode_store ${PROJECT_SOURCE_DIR}/migrations/001_sweeps.sql
+                        ${PROJECT_SOURCE_DIR}/migrations/002_cluster.sql)
 
 erode_library(server
-  SOURCES metrics.cc rpc/blob_service.cc rpc/sweep_service.cc rpc/worker_service.cc server.cc
+  SOURCES credentials.cc metrics.cc rpc/admin_service.cc rpc/blob_service.cc rpc/gate.cc
+          rpc/schedule_service.cc rpc/submission.cc rpc/sweep_service.cc rpc/worker_service.cc
+          server.cc upkeep.cc
   USES erode_health erode_metrics_endpoint erode_store gRPC::grpc++_reflection)
 
 erode_program(erode-server SOURCES main.cc USES erode_server CLI11::CLI11)

@@ -8,8 +8,7 @@
 
 namespace erode {
 
-// Wakes calls that wait for the database to change. It knows only what this coordinator did, so
-// waiters also look again after a short time. Thread-safe.
+// Wakes calls that wait for the database to change. Thread-safe.
 class ChangeSignal {
  public:
   // Read this before looking at the database, and pass it to Wait.
@@ -23,10 +22,11 @@ class ChangeSignal {
     ++version_;
   }
 
-  void Wait(uint64_t seen) {
+  // Returns false if `timeout` passed with no change.
+  bool Wait(uint64_t seen, absl::Duration timeout) {
     const auto changed = [&] { return version_ != seen; };
     const absl::MutexLock lock(mutex_);
-    mutex_.AwaitWithTimeout(absl::Condition(&changed), absl::Milliseconds(500));
+    return mutex_.AwaitWithTimeout(absl::Condition(&changed), timeout);
   }
 
  private:

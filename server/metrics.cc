@@ -3,11 +3,12 @@
 #include <prometheus/gauge.h>
 
 #include "common/metrics_endpoint.h"
+#include "server/store/gauges.h"
 
 namespace erode {
 
-ServerMetrics::ServerMetrics(LeaseQueue& queue)
-    : queue_(queue),
+ServerMetrics::ServerMetrics(Database& database)
+    : database_(database),
       calls_(prometheus::BuildHistogram()
                  .Name("erode_rpc_seconds")
                  .Help("Duration of calls; for Claim and WatchSweep it includes waiting.")
@@ -32,20 +33,28 @@ void ServerMetrics::CountDone(double seconds) {
   run_seconds_.Observe(seconds);
 }
 
+void ServerMetrics::SetCertificateExpiry(absl::Time expiry) {
+  prometheus::BuildGauge()
+      .Name("erode_certificate_expiry_timestamp_seconds")
+      .Help("When this coordinator's certificate expires.")
+      .Register(registry_)
+      .Add({})
+      .Set(static_cast<double>(absl::ToUnixSeconds(expiry)));
+}
+
 std::vector<prometheus::MetricFamily> ServerMetrics::Collect() const {
   prometheus::Registry now;
-  const auto depth = queue_.Depth();
+  const auto gauges = ReadGauges(database_);
   prometheus::BuildGauge()
       .Name("erode_database_up")
       .Help("Whether the database answered.")
       .Register(now)
       .Add({})
-      .Set(depth.ok() ? 1 : 0);
-  if (depth.ok()) {
-    auto& tasks =
-        prometheus::BuildGauge().Name("erode_queue_tasks").Help("Unfinished tasks.").Register(now);
-    for (const auto& [state, count] : *depth) {
-      tasks.Add({{"state", state}}).Set(static_cast<double>(count));
+      .Set(gauges.ok() ? 1 : 0);
+  for (const Gauge& gauge : gauges.value_or(std::vector<Gauge>())) {
+    auto& family = prometheus::BuildGauge().Name(gauge.name).Help(gauge.help).Register(now);
+    for (const auto& [label_value, value] : gauge.samples) {
+      family.Add({{gauge.label, label_value}}).Set(value);
     }
   }
   std::vector<prometheus::MetricFamily> families = now.Collect();

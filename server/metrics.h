@@ -3,18 +3,19 @@
 #include <string>
 #include <vector>
 
+#include <absl/time/time.h>
 #include <prometheus/counter.h>
 #include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 
-#include "server/store/lease_queue.h"
+#include "server/store/database.h"
 
 namespace erode {
 
 // The coordinator's /metrics. No label takes a value from a request. Thread-safe.
 class ServerMetrics : public prometheus::Collectable {
  public:
-  explicit ServerMetrics(LeaseQueue& queue);
+  explicit ServerMetrics(Database& database);
 
   void ObserveCall(const std::string& method, absl::StatusCode code, double seconds);
   void CountDone(double seconds);
@@ -22,11 +23,13 @@ class ServerMetrics : public prometheus::Collectable {
   void CountRetried(int tasks) { retried_.Increment(tasks); }
   void CountFailed(int tasks) { failed_.Increment(tasks); }
 
-  // Asks the database for the queue's depth.
+  void SetCertificateExpiry(absl::Time expiry);
+
+  // Asks the database for the cluster's gauges.
   std::vector<prometheus::MetricFamily> Collect() const override;
 
  private:
-  LeaseQueue& queue_;
+  Database& database_;
   prometheus::Registry registry_;
   prometheus::Family<prometheus::Histogram>& calls_;
   prometheus::Histogram& run_seconds_;

@@ -2,34 +2,55 @@
 
 #include <sys/stat.h>
 
+#include <absl/strings/str_join.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 
+#include "common/rpc/channel.h"
+#include "common/rpc/credentials.h"
 #include "common/status.h"
 #include "grpc/health/v1/health.pb.h"
+#include "server/credentials.h"
 #include "server/rpc/services.h"
 #include "server/store/migrations.h"
 
 namespace erode {
+namespace {
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
-  ERODE_ASSIGN_OR_RETURN(const std::string address, SocketAddress(options.listen));
+bool IsSocket(std::string_view address) { return address.starts_with("unix:"); }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
+  ERODE_ASSIGN_OR_RETURN(options.database, At("--database", CompleteAddress(options.database)));
+  Credentials credentials;
+  if (!options.credentials.empty()) {
+    ERODE_ASSIGN_OR_RETURN(credentials, Credentials::Load(options.credentials));
+  } else if (const auto tcp = std::ranges::find_if_not(options.listen, IsSocket);
+             tcp != options.listen.end()) {
+    return BadInput("--listen ", *tcp, " needs TLS and tokens: make them with `erode admin init`, ",
+                    "and give --credentials");
+  }
   std::unique_ptr<Server> server(new Server(options));
-  ERODE_RETURN_IF_ERROR(Migrate(server->coordinator_.database));
+  Coordinator& coordinator = server->coordinator_;
+  ERODE_RETURN_IF_ERROR(Migrate(coordinator.database));
+  for (const HashedToken& token : credentials.first_tokens) {
+    ERODE_RETURN_IF_ERROR(At(kFirstTokensFile, coordinator.accounts.AddToken(token).status()));
+  }
+  if (credentials.tls != nullptr) coordinator.metrics->SetCertificateExpiry(credentials.expiry);
   if (!options.metrics.empty()) {
     ERODE_ASSIGN_OR_RETURN(server->metrics_,
-                           MetricsEndpoint::Start(options.metrics, {server->coordinator_.metrics}));
+                           MetricsEndpoint::Start(options.metrics, {coordinator.metrics}));
   }
-  ERODE_RETURN_IF_ERROR(At(options.listen, server->Listen(address)));
-  server->upkeep_ = std::thread(&Server::KeepUp, server.get());
+  ERODE_RETURN_IF_ERROR(server->Listen(options.listen, credentials.tls));
+  server->upkeep_ = std::make_unique<Upkeep>(coordinator, *server->rpc_->GetHealthCheckService());
   return server;
 }
 
 Server::~Server() {
-  stopping_.Notify();
-  if (upkeep_.joinable()) upkeep_.join();
+  upkeep_.reset();
   if (rpc_ == nullptr) return;
   // Shutdown cancels the calls that are waiting for a change; they must then be woken to see it.
   absl::Notification stopped;
@@ -43,43 +64,39 @@ Server::~Server() {
   stopped.Notify();
 }
 
-absl::Status Server::Listen(const std::string& address) {
+absl::Status Server::Listen(const std::vector<std::string>& addresses,
+                            const std::shared_ptr<grpc::ServerCredentials>& tls) {
   grpc::EnableDefaultHealthCheckService(true);
   // gRPC serves health checks without a descriptor, which clients that go by reflection need.
   google::protobuf::LinkMessageReflection<grpc::health::v1::HealthCheckRequest>();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials());
+  for (const std::string& address : addresses) {
+    if (IsSocket(address)) {
+      ERODE_ASSIGN_OR_RETURN(const std::string socket, SocketAddress(address));
+      builder.AddListeningPort(socket, grpc::InsecureServerCredentials());
+    } else {
+      builder.AddListeningPort(address, tls);
+    }
+  }
+  // Or another process could take a share of the port's connections.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 3 * kPingMilliseconds);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             kPingMilliseconds / 2);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  for (const auto make : {MakeBlobService, MakeSweepService, MakeWorkerService}) {
+  for (const auto make : {MakeAdminService, MakeBlobService, MakeScheduleService, MakeSweepService,
+                          MakeWorkerService}) {
     builder.RegisterService(services_.emplace_back(make(coordinator_)).get());
   }
-  // The socket's mode is all the access control there is.
+  // A socket's mode is all the access control that it has.
   const mode_t mask = umask(S_IRWXG | S_IRWXO);
   rpc_ = builder.BuildAndStart();
   umask(mask);
-  return rpc_ != nullptr ? absl::OkStatus() : absl::UnavailableError("cannot listen there");
-}
-
-void Server::KeepUp() {
-  absl::Time next_tidy = absl::Now();
-  do {
-    const absl::StatusOr<LeaseQueue::Expired> expired = coordinator_.queue.Expire();
-    rpc_->GetHealthCheckService()->SetServingStatus(expired.ok());
-    if (!expired.ok()) {
-      LOG_EVERY_N_SEC(WARNING, 30) << expired.status();
-      continue;
-    }
-    coordinator_.metrics->CountRetried(expired->retried);
-    coordinator_.metrics->CountFailed(expired->failed);
-    if (expired->retried > 0) coordinator_.work.Notify();
-    if (absl::Now() >= next_tidy) {
-      next_tidy = absl::Now() + absl::Minutes(10);
-      absl::Status tidied = coordinator_.blobs.DeleteAbandoned();
-      tidied.Update(coordinator_.sweeps.DeleteOldDryRuns());
-      LOG_IF(WARNING, !tidied.ok()) << tidied;
-    }
-  } while (!stopping_.WaitForNotificationWithTimeout(coordinator_.queue.options().duration / 10));
+  if (rpc_ != nullptr) return absl::OkStatus();
+  return absl::UnavailableError("cannot listen on " + absl::StrJoin(addresses, " and "));
 }
 
 }  // namespace erode

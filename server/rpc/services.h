@@ -8,12 +8,22 @@
 #include <grpcpp/support/sync_stream.h>
 
 #include "server/coordinator.h"
+#include "server/rpc/gate.h"
 
 namespace erode {
 
+std::unique_ptr<grpc::Service> MakeAdminService(Coordinator& coordinator);
 std::unique_ptr<grpc::Service> MakeBlobService(Coordinator& coordinator);
+std::unique_ptr<grpc::Service> MakeScheduleService(Coordinator& coordinator);
 std::unique_ptr<grpc::Service> MakeSweepService(Coordinator& coordinator);
 std::unique_ptr<grpc::Service> MakeWorkerService(Coordinator& coordinator);
+
+// Moves a value to where a response has it.
+template <typename T>
+absl::Status Answer(T* place, absl::StatusOr<T> value) {
+  if (value.ok()) *place = std::move(*value);
+  return value.status();
+}
 
 // Sends a page of runs in a response that has a `runs` field.
 template <typename Response>

@@ -1,7 +1,15 @@
 #include "server/store/database.h"
 
+#include <libpq-fe.h>
+
+#include <map>
+
 #include <absl/strings/str_cat.h>
+#include <absl/strings/str_replace.h>
 #include <pqxx/pqxx>
+
+#include "common/files.h"
+#include "common/status.h"
 
 namespace erode {
 namespace {
@@ -16,12 +24,41 @@ bool MeansOutage(const pqxx::sql_error& error) {
 
 }  // namespace
 
+absl::StatusOr<std::string> CompleteAddress(const std::string& address) {
+  // A host that vanishes must soon be noticed by the other side, or its locks would stay. The
+  // tables change too fast for their statistics, and every query here is meant for an index.
+  std::map<std::string, std::string> settings = {
+      {"application_name", "erode"},
+      {"connect_timeout", "5"},
+      {"keepalives_idle", "5"},
+      {"keepalives_interval", "2"},
+      {"tcp_user_timeout", "15000"},
+      {"options", absl::StrCat("-c idle_in_transaction_session_timeout=20s -c jit=off"
+                               " -c enable_seqscan=off -c enable_bitmapscan=off ",
+                               Environment("PGOPTIONS").value_or(""))}};
+  const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> given(
+      PQconninfoParse(address.c_str(), nullptr), PQconninfoFree);
+  if (given == nullptr) return BadInput("is not a libpq connection string");
+  for (const PQconninfoOption* option = given.get(); option->keyword != nullptr; ++option) {
+    if (option->val != nullptr) settings[option->keyword] = option->val;
+  }
+  if (settings.contains("password")) {
+    return BadInput("holds a password, which other users could see; use PGPASSFILE or PGPASSWORD");
+  }
+  std::string whole;
+  for (const auto& [name, value] : settings) {
+    absl::StrAppend(&whole, name, "='", absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"'", "\\'"}}),
+                    "' ");
+  }
+  return whole;
+}
+
 Database::Database(std::string address, int max_connections)
     : address_(std::move(address)), idle_(max_connections) {}
 
 Database::~Database() = default;
 
-absl::Status Database::Run(absl::FunctionRef<bool(Transaction&)> body) {
+absl::Status Database::Run(bool atomic, absl::FunctionRef<bool(Transaction&)> body) {
   std::unique_ptr<pqxx::connection> connection;
   {
     const auto available = [this] { return !idle_.empty(); };
@@ -29,13 +66,13 @@ absl::Status Database::Run(absl::FunctionRef<bool(Transaction&)> body) {
     connection = std::move(idle_.back());
     idle_.pop_back();
   }
-  absl::Status status = RunOn(connection, body);
+  absl::Status status = RunOn(connection, atomic, body);
   const absl::MutexLock lock(mutex_);
   idle_.push_back(std::move(connection));
   return status;
 }
 
-absl::Status Database::RunOn(std::unique_ptr<pqxx::connection>& connection,
+absl::Status Database::RunOn(std::unique_ptr<pqxx::connection>& connection, bool atomic,
                              absl::FunctionRef<bool(Transaction&)> body) const {
   std::string trouble;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
@@ -44,8 +81,13 @@ absl::Status Database::RunOn(std::unique_ptr<pqxx::connection>& connection,
         connection = std::make_unique<pqxx::connection>(address_);
         connection->set_client_encoding("UTF8");
       }
-      pqxx::work transaction(*connection);
-      if (body(transaction)) transaction.commit();
+      if (atomic) {
+        pqxx::work transaction(*connection);
+        if (body(transaction)) transaction.commit();
+      } else {
+        pqxx::nontransaction statements(*connection);
+        body(statements);
+      }
       return absl::OkStatus();
     } catch (const pqxx::in_doubt_error& error) {
       connection.reset();

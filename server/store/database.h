@@ -20,6 +20,10 @@ namespace erode {
 
 using Transaction = pqxx::transaction_base;
 
+// Adds the settings that a coordinator needs to a libpq connection string that lacks them. Refuses
+// one that holds a password, since other users can read a command line.
+absl::StatusOr<std::string> CompleteAddress(const std::string& address);
+
 // A pool of PostgreSQL connections that carry no session state. Thread-safe.
 class Database {
  public:
@@ -32,17 +36,28 @@ class Database {
   // the transaction. On kUnavailable it is not known whether the transaction committed.
   template <typename Body>
   std::invoke_result_t<Body, Transaction&> Transact(Body body) {
+    return Call(/*atomic=*/true, body);
+  }
+
+  // The same for a `body` that only reads, which saves the round trips of a transaction.
+  template <typename Body>
+  std::invoke_result_t<Body, Transaction&> Read(Body body) {
+    return Call(/*atomic=*/false, body);
+  }
+
+ private:
+  template <typename Body>
+  std::invoke_result_t<Body, Transaction&> Call(bool atomic, Body& body) {
     std::optional<std::invoke_result_t<Body, Transaction&>> result;
-    absl::Status status =
-        Run([&](Transaction& transaction) { return result.emplace(body(transaction)).ok(); });
+    absl::Status status = Run(
+        atomic, [&](Transaction& transaction) { return result.emplace(body(transaction)).ok(); });
     if (!status.ok() || !result.has_value()) return status;
     return *std::move(result);
   }
 
- private:
   // Commits if `body` returns true.
-  absl::Status Run(absl::FunctionRef<bool(Transaction&)> body);
-  absl::Status RunOn(std::unique_ptr<pqxx::connection>& connection,
+  absl::Status Run(bool atomic, absl::FunctionRef<bool(Transaction&)> body);
+  absl::Status RunOn(std::unique_ptr<pqxx::connection>& connection, bool atomic,
                      absl::FunctionRef<bool(Transaction&)> body) const;
 
   const std::string address_;

@@ -9,6 +9,8 @@ namespace erode {
 absl::Span<const std::string_view> Migrations() {
   static constexpr auto kScripts = std::to_array<std::string_view>({
 #include "embedded/001_sweeps.sql.inc"
+      ,
+#include "embedded/002_cluster.sql.inc"
   });
   return kScripts;
 }
@@ -17,6 +19,7 @@ absl::Status Migrate(Database& database, absl::Span<const std::string_view> scri
   return database.Transact([&](Transaction& transaction) {
     transaction.exec(R"(
       SELECT pg_advisory_xact_lock(hashtext('erode migrations'));
+      SET LOCAL enable_seqscan = on;
       SET LOCAL client_min_messages = warning;
       CREATE TABLE IF NOT EXISTS migrations (
         version integer PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now()))");

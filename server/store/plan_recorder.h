@@ -11,7 +11,8 @@ namespace erode {
 
 // Finishes a plan task and queues the tasks that it made, all or none, linking them to the
 // results that the sweep's owner already has. Does nothing if the task has ended, so a worker may
-// safely send a plan again. Returns the number of runs that were reused whole.
+// safely send a plan again. The plan of an extension adds only the tasks that the sweep lacks.
+// Returns the number of runs that were reused whole.
 absl::StatusOr<int64_t> RecordPlan(Database& database, int64_t task_id, const v1::Plan& plan);
 
 }  // namespace erode

@@ -1,18 +1,21 @@
 #include "server/store/run_reader.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <nlohmann/json.hpp>
 
 #include "common/status.h"
+#include "server/caller.h"
+#include "server/store/axes.h"
 #include "server/store/sql.h"
 
 namespace erode {
 namespace {
 
+using Detail = RunReader::Detail;
 using Runs = std::vector<v1::Run>;
 
 // Pages grow or shrink to hold about this much, which is under gRPC's default message limit.
 constexpr size_t kPageBytes = 1 << 20;
+constexpr size_t kAll = SIZE_MAX;
 
 v1::Run::State StateOf(std::string_view state) {
   if (state == "leased") return v1::Run::STATE_RUNNING;
@@ -23,13 +26,14 @@ v1::Run::State StateOf(std::string_view state) {
 }
 
 // Adds their results to the runs that are done, or would be reused in a dry run.
-absl::Status ReadResults(Transaction& transaction, bool include_tables, Runs& runs) {
+absl::Status ReadResults(Transaction& transaction, const Detail& detail, Runs& runs) {
   absl::flat_hash_map<int64_t, v1::Run*> by_id;
   std::vector<int64_t> ids;
   for (v1::Run& run : runs) {
     if (run.state() == v1::Run::STATE_DONE || run.reused())
       by_id[ids.emplace_back(run.id())] = &run;
   }
+  if (ids.empty()) return absl::OkStatus();
   for (const auto& [id, evaluation, reason, blob, tables] :
        transaction
            .query<int64_t, std::string_view, std::string_view, std::string_view, pqxx::bytes>(
@@ -37,20 +41,21 @@ absl::Status ReadResults(Transaction& transaction, bool include_tables, Runs& ru
                      CASE WHEN $2 THEN tables ELSE '' END
               FROM task_results JOIN tasks t ON t.id = task_id JOIN results r ON r.id = result_id
               WHERE task_id = ANY($1) ORDER BY task_id, position)",
-               pqxx::params{ids, include_tables})) {
+               pqxx::params{ids, detail.tables})) {
     v1::Result& result = *by_id[id]->add_results();
     result.set_evaluation(evaluation);
     result.set_undefined_reason(reason);
     result.set_blob(blob);
     ERODE_RETURN_IF_ERROR(MergeStored(tables, result));
   }
-  for (const auto& [id, position, scope, name, value, direction, floor, headline] :
+  for (const auto& [id, position, scope, name, value, direction, floor, headline, personal] :
        transaction.query<int64_t, int, std::string_view, std::string_view, double, int,
-                         std::optional<double>, bool>(
-           R"(SELECT task_id, t.position, scope, name, value, direction, floor, headline
+                         std::optional<double>, bool, bool>(
+           R"(SELECT task_id, t.position, scope, name, value, direction, floor, headline, personal
               FROM task_results t JOIN metrics m USING (result_id)
-              WHERE task_id = ANY($1) ORDER BY task_id, t.position, m.position)",
-           pqxx::params{ids})) {
+              WHERE task_id = ANY($1) AND ($2 OR NOT personal) AND (headline OR NOT $3)
+              ORDER BY task_id, t.position, m.position)",
+           pqxx::params{ids, detail.private_parts, detail.headlines_only})) {
     v1::Metric& metric = *by_id[id]->mutable_results(position)->add_metrics();
     metric.set_scope(scope);
     metric.set_name(name);
@@ -58,13 +63,14 @@ absl::Status ReadResults(Transaction& transaction, bool include_tables, Runs& ru
     metric.set_direction(static_cast<v1::Metric::Direction>(direction));
     if (floor.has_value()) metric.set_floor(*floor);
     metric.set_headline(headline);
+    metric.set_personal(personal);
   }
   return absl::OkStatus();
 }
 
 // Up to `limit` tasks after `after` that meet `condition`, in which $1 stands for `subject`.
 absl::StatusOr<Runs> ReadPage(Transaction& transaction, std::string_view condition, int64_t subject,
-                              int64_t after, size_t limit, bool include_tables) {
+                              int64_t after, size_t limit, const Detail& detail) {
   Runs runs;
   for (const auto& [id, sweep_id, state, axes, reused, error] :
        transaction.query<int64_t, int64_t, std::string_view, std::string_view, bool,
@@ -78,24 +84,25 @@ absl::StatusOr<Runs> ReadPage(Transaction& transaction, std::string_view conditi
     run.set_sweep_id(sweep_id);
     run.set_state(StateOf(state));
     run.set_reused(reused);
-    run.set_error(error);
-    const auto values = nlohmann::json::parse(axes);
-    for (const auto& axis : values.items()) (*run.mutable_axes())[axis.key()] = axis.value();
+    run.set_error(detail.private_parts || error.empty() ? error : kWithheld);
+    *run.mutable_axes() = ParseAxes(axes);
   }
-  ERODE_RETURN_IF_ERROR(ReadResults(transaction, include_tables, runs));
+  ERODE_RETURN_IF_ERROR(ReadResults(transaction, detail, runs));
   return runs;
 }
 
-absl::Status ReadAll(Database& database, std::string_view condition, int64_t subject,
-                     bool include_tables, RunReader::Send send) {
+// Stops after `count` runs, which saves looking through the rest of a sweep for more.
+absl::Status ReadAll(Database& database, std::string_view condition, int64_t subject, size_t count,
+                     const Detail& detail, RunReader::Send send) {
   int64_t after = 0;
-  size_t limit = 1;
+  size_t limit = detail.tables ? 1 : 64;
   size_t largest_run = 1;
-  while (true) {
-    ERODE_ASSIGN_OR_RETURN(Runs runs, database.Transact([&](Transaction& transaction) {
-      return ReadPage(transaction, condition, subject, after, limit, include_tables);
+  while (count > 0) {
+    ERODE_ASSIGN_OR_RETURN(Runs runs, database.Read([&](Transaction& transaction) {
+      return ReadPage(transaction, condition, subject, after, std::min(limit, count), detail);
     }));
-    if (runs.empty()) return absl::OkStatus();
+    if (runs.empty()) break;
+    count -= runs.size();
     after = runs.back().id();
     for (const v1::Run& run : runs) largest_run = std::max(largest_run, run.ByteSizeLong());
     limit = std::clamp<size_t>(kPageBytes / largest_run, 1, limit * 8);
@@ -106,33 +113,44 @@ absl::Status ReadAll(Database& database, std::string_view condition, int64_t sub
       next = end;
     }
   }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status RunReader::ReadSweep(int64_t sweep_id, bool include_tables, Send send) {
-  ERODE_RETURN_IF_ERROR(database_.Transact([&](Transaction& transaction) {
-    return transaction.exec("SELECT FROM sweeps WHERE id = $1", pqxx::params{sweep_id}).empty()
-               ? NoSuch("sweep", sweep_id)
-               : absl::OkStatus();
+absl::Status RunReader::ReadSweep(int64_t sweep_id, const Detail& detail, Send send) {
+  constexpr std::string_view kRuns = "sweep_id = $1 AND kind = 'run'";
+  if (!detail.headlines_only) return ReadAll(database_, kRuns, sweep_id, kAll, detail, send);
+  const std::string done = absl::StrCat(kRuns, " AND state = 'done'");
+  ERODE_ASSIGN_OR_RETURN(const size_t count, database_.Read([&](Transaction& transaction) {
+    return absl::StatusOr<size_t>(transaction.query_value<size_t>(
+        "SELECT coalesce(sum(count), 0) FROM tallies WHERE " + done, {sweep_id}));
   }));
-  return ReadAll(database_, "sweep_id = $1 AND kind = 'run'", sweep_id, include_tables, send);
+  return ReadAll(database_, done, sweep_id, count, detail, send);
 }
 
 absl::Status RunReader::ReadPrerequisites(int64_t task_id, Send send) {
   return ReadAll(database_, "id IN (SELECT prerequisite_id FROM prerequisites WHERE task_id = $1)",
-                 task_id, /*include_tables=*/true, send);
+                 task_id, kAll, {.tables = true}, send);
 }
 
 absl::StatusOr<v1::GetRunResponse> RunReader::Get(int64_t run_id) {
   return database_.Transact([&](Transaction& transaction) -> absl::StatusOr<v1::GetRunResponse> {
     ERODE_ASSIGN_OR_RETURN(Runs runs, ReadPage(transaction, "id = $1 AND kind = 'run'", run_id,
-                                               /*after=*/0, /*limit=*/1, /*include_tables=*/false));
+                                               /*after=*/0, /*limit=*/1, {}));
     if (runs.empty()) return NoSuch("run", run_id);
     v1::GetRunResponse response;
     *response.mutable_run() = std::move(runs.front());
-    response.set_payload(AsText(
-        transaction.query_value<pqxx::bytes>("SELECT payload FROM tasks WHERE id = $1", {run_id})));
+    const auto [payload, owner] =
+        transaction
+            .exec(
+                "SELECT payload, owner FROM tasks t JOIN sweeps s ON s.id = sweep_id"
+                " WHERE t.id = $1",
+                pqxx::params{run_id})
+            .one_row()
+            .as<pqxx::bytes, std::string>();
+    response.set_payload(AsText(payload));
+    response.set_owner(owner);
     return response;
   });
 }

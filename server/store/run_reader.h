@@ -17,9 +17,18 @@ class RunReader {
   // Takes a page of runs, and returns false to stop.
   using Send = absl::FunctionRef<bool(std::vector<v1::Run>)>;
 
+  // What to read of a run.
+  struct Detail {
+    bool tables = false;
+    // Personal metrics and the text of errors.
+    bool private_parts = true;
+    // Only runs that are done, and only their headline metrics.
+    bool headlines_only = false;
+  };
+
   explicit RunReader(Database& database) : database_(database) {}
 
-  absl::Status ReadSweep(int64_t sweep_id, bool include_tables, Send send);
+  absl::Status ReadSweep(int64_t sweep_id, const Detail& detail, Send send);
 
   absl::Status ReadPrerequisites(int64_t task_id, Send send);
 

@@ -8,6 +8,7 @@
 
 #include <absl/status/statusor.h>
 #include <absl/strings/str_cat.h>
+#include <google/protobuf/util/time_util.h>
 #include <pqxx/pqxx>
 
 #include "erode/v1/task.pb.h"
@@ -30,6 +31,31 @@ inline absl::Status MergeStored(const pqxx::bytes& bytes, google::protobuf::Mess
 
 inline absl::Status NoSuch(std::string_view what, int64_t id) {
   return absl::NotFoundError(absl::StrCat("there is no ", what, " ", id));
+}
+
+// Of a time that the SQL function micros gave.
+inline google::protobuf::Timestamp TimestampOf(int64_t micros) {
+  return google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(micros);
+}
+
+inline google::protobuf::Duration DurationOf(int64_t milliseconds) {
+  return google::protobuf::util::TimeUtil::MillisecondsToDuration(milliseconds);
+}
+
+// Runs one statement by itself.
+inline absl::Status Execute(Database& database, std::string_view sql,
+                            const pqxx::params& parameters = {}) {
+  return database.Transact([&](Transaction& transaction) {
+    transaction.exec(sql, parameters);
+    return absl::OkStatus();
+  });
+}
+
+// True too of a sweep that does not exist.
+inline bool HasEnded(Transaction& transaction, int64_t sweep_id) {
+  return transaction.query_value<bool>(
+      "SELECT NOT EXISTS (SELECT FROM sweep_states WHERE sweep_id = $1 AND ended_at IS NULL)",
+      {sweep_id});
 }
 
 // The first column of each row.
