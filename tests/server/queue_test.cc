@@ -168,7 +168,7 @@ TEST_F(QueueTest, CancellingStopsLeasesAndLatePlans) {
   const v1::Lease lease = Claim();
   const int64_t planning = Submit();
   const int64_t plan_task = Claim().tasks(0).id();
-  for (const int64_t id : {running, planning}) ASSERT_THAT(sweeps_.Cancel(id), IsOk());
+  for (const int64_t id : {running, planning}) ASSERT_THAT(CancelSweep(database_, id), IsOk());
 
   EXPECT_THAT(queue_.Heartbeat(lease.id(), ""), IsOkAndHolds(false));
   ASSERT_THAT(RecordPlan(database_, plan_task, PlanOf(3, "other")), IsOk());

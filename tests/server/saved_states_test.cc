@@ -1,9 +1,5 @@
 #include "server/store/saved_states.h"
 
-#include <utility>
-
-#include "common/sha256.h"
-#include "server/store/blob_store.h"
 #include "tests/server/store_fixture.h"
 
 namespace erode {
@@ -15,14 +11,6 @@ class SavedStatesTest : public StoreTest {
     v1::Plan plan = PlanOf(count);
     for (v1::NewTask& task : *plan.mutable_tasks()) task.set_kind(v1::TASK_KIND_TRAIN);
     return plan;
-  }
-
-  std::string Upload(const std::string& content) {
-    std::optional<std::string> piece = content;
-    EXPECT_THAT(
-        BlobStore(database_).Put(Sha256Hex(content), [&] { return std::exchange(piece, {}); }),
-        IsOk());
-    return Sha256Hex(content);
   }
 
   absl::Status Save(const v1::Lease& lease, const std::string& digest) {
@@ -63,7 +51,7 @@ TEST_F(SavedStatesTest, AStateLastsUntilEachOfItsTasksHasEnded) {
   EXPECT_EQ(Blobs(), 2);
   Fail(failed, /*bad_input=*/true);
   EXPECT_EQ(Blobs(), 1);
-  const v1::Sweep sweep = sweeps_.Cancel(id).value();
+  const v1::Sweep sweep = CancelSweep(database_, id).value();
   EXPECT_EQ(Blobs(), 0);
   EXPECT_EQ(sweep.trainings().done(), 1);
   EXPECT_EQ(sweep.trainings().failed(), 1);

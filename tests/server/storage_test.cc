@@ -4,8 +4,6 @@
 #include <thread>
 #include <vector>
 
-#include "common/sha256.h"
-#include "server/store/blob_store.h"
 #include "tests/server/store_fixture.h"
 
 namespace erode {
@@ -75,7 +73,7 @@ TEST_F(ResultsTest, ADryRunQueuesNothingAndIsTidiedAway) {
 
   Submit();
   Sql("UPDATE sweeps SET created_at = now() - interval '2 hours'");
-  ASSERT_THAT(sweeps_.DeleteOldDryRuns(), IsOk());
+  ASSERT_THAT(DeleteOldDryRuns(database_), IsOk());
   EXPECT_TRUE(absl::IsNotFound(sweeps_.Summarize(id).status()));
   EXPECT_EQ(Sql("SELECT count(*) FROM sweeps"), 1);
 }
@@ -86,7 +84,7 @@ class BlobTest : public StoreTest {
   absl::Status Put(
       const std::string& digest, std::string_view content,
       const std::function<void()>& between = [] {}) {
-    return blobs_.Put(digest, [&]() -> std::optional<std::string> {
+    return blobs_.Put("owner", digest, [&]() -> std::optional<std::string> {
       between();
       if (content.empty()) return std::nullopt;
       std::string piece(content.substr(0, 700'001));
@@ -97,15 +95,13 @@ class BlobTest : public StoreTest {
 
   absl::StatusOr<std::string> Get(const std::string& digest) {
     std::string content;
-    absl::Status status = blobs_.Get(digest, [&](std::string_view piece) {
+    absl::Status status = blobs_.Get("owner", digest, [&](std::string_view piece) {
       content += piece;
       return true;
     });
     if (!status.ok()) return status;
     return content;
   }
-
-  BlobStore blobs_{database_};
 };
 
 TEST_F(BlobTest, ContentIsStoredOnceAndIsInvisibleUntilChecked) {
@@ -131,7 +127,82 @@ TEST_F(BlobTest, OverlappingUploadsBothSucceed) {
   EXPECT_EQ(Sql("SELECT count(*) FROM blobs"), 1);
 }
 
+TEST_F(BlobTest, AnotherUsersBlobCannotBeReadOrUsedByItsDigest) {
+  const std::string digest = Upload("speech", "stranger");
+  EXPECT_TRUE(absl::IsNotFound(Get(digest).status()));
+  EXPECT_THAT(Put(digest, ""), IsRefused("SHA-256"));
+  Submit();
+  v1::Plan plan = PlanOf(1);
+  plan.add_blobs(digest);
+  const int64_t task = Claim().tasks(0).id();
+  EXPECT_TRUE(absl::IsFailedPrecondition(RecordPlan(database_, task, plan).status()));
+
+  ASSERT_THAT(RecordPlan(database_, task, PlanOf(1)), IsOk());
+  v1::RecordOutcomesRequest request = Outcomes(Claim(), 1);
+  request.mutable_outcomes(0)->mutable_results()->at(0).set_blob(digest);
+  EXPECT_TRUE(absl::IsFailedPrecondition(RecordOutcomes(database_, request).status()));
+}
+
+TEST_F(BlobTest, AnUploadThatNothingUsesGoesADayAfterItWasLastSent) {
+  v1::Plan plan = PlanOf(1);
+  plan.add_blobs(Upload("used"));
+  Start(plan);
+  Upload("forgotten");
+  Upload("sent again");
+  Sql("UPDATE blobs SET uploaded_at = now() - interval '25 hours'");
+  Upload("sent again");
+  ASSERT_THAT(blobs_.DeleteAbandoned(), IsOk());
+  EXPECT_THAT(Get(Sha256Hex("used")), IsOk());
+  EXPECT_THAT(Get(Sha256Hex("sent again")), IsOk());
+  EXPECT_EQ(Sql("SELECT count(*) FROM blobs"), 2);
+}
+
 using DatabaseTest = StoreTest;
+
+TEST_F(DatabaseTest, TheFirstSchemaOpensWholeAndItsSweepGoesOn) {
+  Empty();
+  ASSERT_THAT(Migrate(database_, Migrations().first(1)), IsOk());
+  Sql(R"(
+    INSERT INTO blobs (digest) VALUES ('weights');
+    INSERT INTO blob_chunks VALUES (1, 0, 'content');
+    INSERT INTO sweeps (owner, name, spec, digest, reuse, dry_run)
+      VALUES ('local', 'old', '', '', true, false);
+    INSERT INTO leases (sweep_id, worker, expires_at) VALUES (1, 'gone', now());
+    INSERT INTO tasks (sweep_id, kind, state, lease_id, waiting_for, ended_at, result_keys, model_key)
+      VALUES (1, 'plan', 'done', NULL, 0, now(), '{}', ''), (1, 'run', 'done', NULL, 0, now(), '{a}', 'm'),
+             (1, 'run', 'leased', 1, 0, NULL, '{b}', 'm'), (1, 'run', 'failed', NULL, 0, now(), '{c}', 'm'),
+             (1, 'run', 'failed', NULL, 2, now(), '{d}', 'm');
+    UPDATE tasks SET evaluations = '{score}' WHERE kind = 'run';
+    INSERT INTO prerequisites VALUES (5, 2), (5, 4);
+    INSERT INTO results (owner, key, undefined_reason, tables, blob) VALUES ('local', 'a', '', '', 'weights');
+    INSERT INTO metrics VALUES (1, 0, '', 'accuracy', 0.25, 1, NULL, true);
+    INSERT INTO task_results VALUES (2, 0, 1))");
+  ASSERT_THAT(Migrate(database_), IsOk());
+
+  const v1::Sweep::Counts counts = Summary(1).runs();
+  EXPECT_THAT((std::vector{counts.total(), counts.done(), counts.running(), counts.failed()}),
+              testing::ElementsAre(4, 1, 1, 2));
+  EXPECT_EQ(ValueOf(Runs(1).at(0)), 0.25);
+  std::string content;
+  EXPECT_THAT(blobs_.Get("local", Runs(1).at(0).results(0).blob(),
+                         [&](std::string_view piece) { return !(content = piece).empty(); }),
+              IsOk());
+  EXPECT_EQ(content, "content");
+
+  ExpireAll();
+  ASSERT_THAT(RetrySweep(database_, 1), IsOk());
+  for (int i = 0; i < 3; ++i) Finish(Claim());
+  EXPECT_EQ(Summary(1).state(), v1::Sweep::STATE_SUCCEEDED);
+}
+
+TEST(AddressTest, APasswordIsRefusedAndNotRepeated) {
+  for (const char* address :
+       {"host=a password=hunter2", "postgresql://me:hunter2@a/b", "hunter2'"}) {
+    const absl::Status status = CompleteAddress(address).status();
+    EXPECT_TRUE(absl::IsInvalidArgument(status));
+    EXPECT_THAT(status.message(), testing::Not(testing::HasSubstr("hunter2")));
+  }
+}
 
 TEST_F(DatabaseTest, MigrationsApplyOnceEvenSideBySide) {
   const int64_t id = Submit();

@@ -4,17 +4,23 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
 #include <pqxx/pqxx>
 
 #include "client/local/postgres.h"
+#include "common/sha256.h"
+#include "server/store/blob_store.h"
+#include "server/store/dispatcher.h"
 #include "server/store/lease_queue.h"
 #include "server/store/migrations.h"
 #include "server/store/outcome_recorder.h"
 #include "server/store/plan_recorder.h"
 #include "server/store/run_reader.h"
+#include "server/store/sweep_controls.h"
+#include "server/store/sweep_deletion.h"
 #include "server/store/sweep_store.h"
 #include "tests/matchers.h"
 
@@ -25,8 +31,13 @@ class StoreTest : public testing::Test {
  protected:
   StoreTest() {
     static const Cluster cluster;
-    Sql("SET client_min_messages = warning; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+    Empty();
     EXPECT_THAT(Migrate(database_), IsOk());
+    Sql("INSERT INTO users (name) VALUES ('owner'), ('stranger')");
+  }
+
+  void Empty() {
+    Sql("SET client_min_messages = warning; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
   }
 
   // The first value that the statement gives, or 0.
@@ -43,16 +54,25 @@ class StoreTest : public testing::Test {
     return sweeps_.Submit(owner, request).value().id();
   }
 
-  static v1::ClaimRequest Worker() {
+  static v1::ClaimRequest Worker(const std::string& name = "") {
     v1::ClaimRequest worker;
+    worker.set_worker(name);
     worker.set_results_version(1);
     worker.set_device_kind("cpu");
     return worker;
   }
 
   // With no tasks if nothing is ready.
-  v1::Lease Claim(const v1::ClaimRequest& worker = Worker()) {
-    return queue_.Claim(worker).value().value_or(v1::Lease());
+  v1::Lease Claim(const v1::ClaimRequest& worker = Worker(),
+                  const Caller& caller = Caller::Local()) {
+    return dispatcher_.Claim(caller, worker).value().lease();
+  }
+
+  std::string Upload(const std::string& content, const std::string& owner = "owner") {
+    std::optional<std::string> piece = content;
+    EXPECT_THAT(blobs_.Put(owner, Sha256Hex(content), [&] { return std::exchange(piece, {}); }),
+                IsOk());
+    return Sha256Hex(content);
   }
 
   // Runs with one result each, whose keys are `model` and their numbers.
@@ -64,22 +84,27 @@ class StoreTest : public testing::Test {
       v1::NewTask& task = *plan.add_tasks();
       task.set_kind(v1::TASK_KIND_RUN);
       task.set_model_key(model);
+      (*task.mutable_axes())["name"] = model + std::to_string(number);
       task.add_results()->set_key(model + std::to_string(number));
     }
     return plan;
   }
 
-  // Claims the plan task that is ready, and finishes it.
-  void Record(const v1::Plan& plan) {
-    const v1::Lease lease = Claim();
+  // Claims the plan task that is ready, in this sweep or in any, and finishes it.
+  void Record(const v1::Plan& plan, int64_t sweep_id = 0) {
+    v1::ClaimRequest planner = Worker();
+    planner.set_sweep_id(sweep_id);
+    const v1::Lease lease = Claim(planner);
+    ASSERT_EQ(lease.tasks_size(), 1);
     ASSERT_EQ(lease.tasks(0).kind(), v1::TASK_KIND_PLAN);
     ASSERT_THAT(RecordPlan(database_, lease.tasks(0).id(), plan), IsOk());
     ASSERT_THAT(queue_.Release(lease.id()), IsOk());
   }
 
-  int64_t Start(const v1::Plan& plan, const v1::SubmitSweepRequest& request = {}) {
-    const int64_t id = Submit(request);
-    Record(plan);
+  int64_t Start(const v1::Plan& plan, const v1::SubmitSweepRequest& request = {},
+                const std::string& owner = "owner") {
+    const int64_t id = Submit(request, owner);
+    Record(plan, id);
     return id;
   }
 
@@ -109,7 +134,9 @@ class StoreTest : public testing::Test {
     failure.set_task_id(lease.tasks(0).id());
     failure.set_message("trouble");
     failure.set_bad_input(bad_input);
-    return queue_.Fail(failure).value();
+    const Setback setback = queue_.Fail(failure).value();
+    EXPECT_THAT(queue_.Release(lease.id()), IsOk());
+    return setback;
   }
 
   LeaseQueue::Expired ExpireAll() {
@@ -121,7 +148,7 @@ class StoreTest : public testing::Test {
 
   std::vector<v1::Run> Runs(int64_t id) {
     std::vector<v1::Run> runs;
-    EXPECT_THAT(reader_.ReadSweep(id, true, Into(runs)), IsOk());
+    EXPECT_THAT(reader_.ReadSweep(id, {.tables = true}, Into(runs)), IsOk());
     return runs;
   }
 
@@ -136,8 +163,10 @@ class StoreTest : public testing::Test {
     return run.results().at(position).metrics().at(0).value();
   }
 
-  Database database_{std::string(kLocalDatabase)};
+  Database database_{CompleteAddress(std::string(kLocalDatabase)).value()};
   LeaseQueue queue_{database_, {.duration = absl::Hours(1)}};
+  Dispatcher dispatcher_{database_, queue_.options()};
+  BlobStore blobs_{database_};
   SweepStore sweeps_{database_};
   RunReader reader_{database_};
 
