@@ -6,15 +6,20 @@ cmake_path(GET POSTGRES_PROGRAM PARENT_PATH postgres_folder)
 target_compile_definitions(erode_local PRIVATE ERODE_POSTGRES_FOLDER="${postgres_folder}")
 
 erode_library(client
-  SOURCES commands/launch.cc commands/local.cc commands/printing.cc commands/sweeps.cc
-          display/describe.cc display/dose_summary.cc display/plot.cc display/progress.cc export.cc
-          follow.cc session.cc spec_loader.cc
-          commands/transcripts.cc display/transcript_views.cc transcript_filter.cc transcripts.cc
+  SOURCES admin/certificates.cc admin/cluster_files.cc admin/new_file.cc attend.cc
+          display/cost_estimate.cc display/describe.cc display/dose_summary.cc
+          display/largest_drifts.cc display/plot.cc display/progress.cc display/transcript_views.cc
+          export.cc follow.cc session.cc slurm.cc spec_loader.cc spec_writer.cc
+          transcript_filter.cc transcripts.cc
   USES erode_local erode_rpc erode_spec_reader nlohmann_json::nlohmann_json)
+set_source_files_properties(slurm.cc PROPERTIES
+  COMPILE_DEFINITIONS ERODE_HAS_CUDA=$<IF:$<BOOL:${ERODE_CUDA}>,true,false>)
 
 erode_library(commands
-  SOURCES commands/cli11.cc commands/command_line.cc commands/credentials.cc
-          admin/certificates.cc admin/cluster_files.cc admin/new_file.cc
+  SOURCES commands/accounts.cc commands/cli11.cc commands/command_line.cc commands/control.cc
+          commands/credentials.cc commands/inspect.cc commands/launch.cc commands/local.cc
+          commands/nodes.cc commands/options.cc commands/printing.cc commands/results.cc
+          commands/schedules.cc commands/transcripts.cc
   USES erode_client CLI11::CLI11)
 target_compile_definitions(erode_commands PUBLIC CLI11_COMPILE)
 

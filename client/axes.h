@@ -27,10 +27,18 @@ inline std::vector<std::string> AxisNames() {
   return names;
 }
 
-// Empty where the axis does not apply to the run.
-inline std::string AxisOf(const v1::Run& run, const std::string& name) {
-  const auto found = run.axes().find(name);
-  return found == run.axes().end() ? "" : found->second;
+// Without the seeds, over which summaries take means.
+inline std::vector<std::string> PointAxisNames() {
+  std::vector<std::string> names = AxisNames();
+  std::erase_if(names, [](const std::string& name) { return name.ends_with("seed"); });
+  return names;
+}
+
+// Empty where the axis does not apply.
+template <typename RunOrDrift>
+std::string AxisOf(const RunOrDrift& point, const std::string& name) {
+  const auto found = point.axes().find(name);
+  return found == point.axes().end() ? "" : found->second;
 }
 
 }  // namespace erode

@@ -102,11 +102,7 @@ class Exporter {
   std::map<std::string, CsvWriter> files_;
 };
 
-}  // namespace
-
-absl::Status ExportSweep(Session& session, int64_t sweep_id, const std::filesystem::path& folder) {
-  ERODE_ASSIGN_OR_RETURN(const v1::GetSweepResponse sweep, session.Get(sweep_id));
-  ERODE_RETURN_IF_ERROR(CreateFolder(folder));
+absl::Status ExportRuns(Session& session, int64_t sweep_id, const std::filesystem::path& folder) {
   Exporter exporter(folder);
   ERODE_ASSIGN_OR_RETURN(AtomicFile transcripts, AtomicFile::Create(folder / "transcripts.jsonl"));
   TranscriptReader reader(session);
@@ -115,10 +111,52 @@ absl::Status ExportSweep(Session& session, int64_t sweep_id, const std::filesyst
     return reader.ForEach(
         run, [&](const Transcript& each) { return transcripts.Append(each.ToJson()); });
   };
-  ERODE_RETURN_IF_ERROR(session.ForEachRun(sweep_id, /*include_tables=*/true, add));
+  ERODE_RETURN_IF_ERROR(session.ForEachRun(sweep_id, Session::Detail::kTables, add));
   ERODE_RETURN_IF_ERROR(transcripts.Commit());
-  ERODE_RETURN_IF_ERROR(exporter.Commit());
-  return WriteFile(folder / "sweep.json", ToJson(sweep, /*indent=*/true));
+  return exporter.Commit();
+}
+
+absl::Status ExportMetrics(Session& session, int64_t sweep_id,
+                           const std::filesystem::path& folder) {
+  Exporter exporter(folder);
+  ERODE_RETURN_IF_ERROR(session.ForEachRun(sweep_id, Session::Detail::kMetrics,
+                                           [&](const v1::Run& run) { return exporter.Add(run); }));
+  return exporter.Commit();
+}
+
+absl::Status ExportDrift(Session& session, int64_t sweep_id, const std::filesystem::path& folder) {
+  ERODE_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(folder / "drift.csv"));
+  CsvWriter writer(std::move(file));
+  const std::vector<std::string> axes = PointAxisNames();
+  CsvCells header;
+  for (const std::string& axis : axes) header.Text(axis);
+  for (const char* column :
+       {"evaluation", "scope", "metric", "previous_sweep", "previous_value", "value", "change"}) {
+    header.Text(column);
+  }
+  ERODE_RETURN_IF_ERROR(writer.Write(header));
+  ERODE_RETURN_IF_ERROR(session.ForEachDrift(sweep_id, [&](const v1::Drift& drift) {
+    CsvCells line;
+    for (const std::string& axis : axes) line.Text(AxisOf(drift, axis));
+    line.Text(drift.evaluation()).Text(drift.scope()).Text(drift.metric());
+    line.Raw(absl::StrCat(drift.previous_sweep_id())).Number(drift.previous_value());
+    return writer.Write(line.Number(drift.value()).Number(drift.value() - drift.previous_value()));
+  }));
+  return writer.Commit();
+}
+
+}  // namespace
+
+absl::Status ExportSweep(Session& session, const v1::GetSweepResponse& found,
+                         const std::filesystem::path& folder) {
+  const v1::Sweep& sweep = found.sweep();
+  ERODE_RETURN_IF_ERROR(CreateFolder(folder));
+  ERODE_RETURN_IF_ERROR(
+      (sweep.restricted() ? ExportMetrics : ExportRuns)(session, sweep.id(), folder));
+  if (!sweep.schedule().empty() && sweep.has_end_time()) {
+    ERODE_RETURN_IF_ERROR(ExportDrift(session, sweep.id(), folder));
+  }
+  return WriteFile(folder / "sweep.json", ToJson(found, /*indent=*/true));
 }
 
 }  // namespace erode

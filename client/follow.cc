@@ -59,7 +59,7 @@ absl::StatusOr<v1::Sweep> Follow(Session& session, v1::Sweep sweep,
   std::optional<Watch> watch;
   while (true) {
     ERODE_RETURN_IF_ERROR(tick(sweep));
-    if (sweep.has_end_time()) return sweep;
+    if (HasSettled(sweep)) return sweep;
     if (!watch.has_value()) watch.emplace(session.stub(), sweep.id());
     const std::optional<absl::Status> end = watch->Poll(sweep);
     if (!end.has_value() || end->ok()) continue;

@@ -5,6 +5,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 
+#include "client/spec_writer.h"
 #include "common/files.h"
 #include "common/spec/reflection.h"
 #include "common/status.h"
@@ -18,6 +19,33 @@ namespace fs = std::filesystem;
 constexpr size_t kMaxSpecBytes = 1 << 20;
 constexpr uintmax_t kMaxInputBytes = 256 << 20;
 constexpr size_t kMaxFolderFiles = 100'000;
+
+// Follows only the links that come before a "..", which cannot be dropped without doing so.
+std::string AbsoluteKeepingLinks(const fs::path& path) {
+  fs::path absolute;
+  for (const fs::path& part : fs::absolute(path)) {
+    if (part == "..") {
+      absolute = fs::weakly_canonical(absolute / part);
+    } else if (part != "." && !part.empty()) {
+      absolute /= part;
+    }
+  }
+  return absolute;
+}
+
+std::vector<v1::InputFile> InputsOf(v1::SweepSpec spec) {
+  std::vector<v1::InputFile> inputs;
+  VisitMessages(spec, [&](Message& message, const std::string& /*path*/) {
+    if (const auto* input = google::protobuf::DynamicCastMessage<v1::InputFile>(&message))
+      inputs.push_back(*input);
+    return absl::OkStatus();
+  }).IgnoreError();
+  return inputs;
+}
+
+bool IsInPlace(const v1::InputFile& input) {
+  return input.files().empty() && input.path().starts_with('/');
+}
 
 absl::StatusOr<std::string> Expand(std::string text) {
   if (text == "~" || text.starts_with("~/")) text.replace(0, 1, "${HOME}");
@@ -67,14 +95,47 @@ absl::StatusOr<std::vector<fs::path>> ListFolder(const fs::path& folder) {
 }  // namespace
 
 absl::StatusOr<LoadedSpec> LoadedSpec::Load(const std::string& path,
-                                            const std::vector<std::string>& overrides) {
+                                            const std::vector<std::string>& overrides,
+                                            PathRules rules) {
   const absl::StatusOr<std::string> text = ReadFile(path, kMaxSpecBytes);
   if (!text.ok()) return BadInput(text.status().message());
   ERODE_ASSIGN_OR_RETURN(SpecFile file, ReadSpec(*text, path, overrides));
   if (file.spec.name().empty()) file.spec.set_name(Printable(fs::path(path).stem().string()));
-  LoadedSpec loaded(std::move(file), fs::path(path).parent_path());
-  ERODE_RETURN_IF_ERROR(loaded.Resolve(nullptr).status());
+  LoadedSpec loaded(std::move(file), fs::path(path).parent_path(), rules);
+  ERODE_ASSIGN_OR_RETURN(loaded.resolved_, loaded.Resolve(nullptr));
   return loaded;
+}
+
+absl::StatusOr<LoadedSpec> LoadedSpec::Amend(const v1::SweepSpec& stored, const std::string& path,
+                                             const std::vector<std::string>& overrides) {
+  const std::vector<v1::InputFile> inputs = InputsOf(stored);
+  const PathRules rules{.in_place = std::ranges::any_of(inputs, IsInPlace)};
+  if (!path.empty()) return Load(path, overrides, rules);
+
+  // Both model.train.seeds and model.0.train.seeds reach a single model.
+  const bool numbered = std::ranges::any_of(overrides, [](std::string_view setting) {
+    return absl::ConsumePrefix(&setting, "model.") && setting.find_first_of("0123456789") == 0;
+  });
+  ERODE_ASSIGN_OR_RETURN(SpecFile file, ReadSpec(WriteSpec(stored, /*bare_model=*/!numbered),
+                                                 "the sweep's spec", overrides));
+  LoadedSpec loaded(std::move(file), /*folder=*/"", rules);
+  for (const v1::Model& model : stored.model()) loaded.stored_sources_.insert(model.source());
+  for (const v1::InputFile& input : inputs) loaded.stored_inputs_[input.path()] = input;
+  ERODE_ASSIGN_OR_RETURN(loaded.resolved_, loaded.Resolve(nullptr));
+  return loaded;
+}
+
+std::vector<std::string> LoadedSpec::UnseenPaths() const {
+  std::vector<std::string> paths;
+  for (const v1::Model& model : resolved_.model()) paths.push_back(model.source());
+  if (rules_.in_place) {
+    for (const v1::InputFile& input : InputsOf(resolved_)) paths.push_back(input.path());
+  }
+  std::erase_if(paths, [](const std::string& path) {
+    std::error_code ignored;
+    return !path.starts_with('/') || fs::exists(path, ignored);
+  });
+  return paths;
 }
 
 absl::StatusOr<v1::SweepSpec> LoadedSpec::UploadInputs(const Upload& upload) const {
@@ -89,7 +150,7 @@ absl::StatusOr<v1::SweepSpec> LoadedSpec::Resolve(const Upload& upload) const {
                 if (auto* model = DynamicCastMessage<v1::Model>(&message))
                   return ResolveModel(*model);
                 auto* input = DynamicCastMessage<v1::InputFile>(&message);
-                return input != nullptr ? ResolveInput(*input, upload) : absl::OkStatus();
+                return input != nullptr ? PlaceInput(*input, upload) : absl::OkStatus();
               }));
   });
   if (!status.ok()) return file_.source.Locate(status);
@@ -97,7 +158,7 @@ absl::StatusOr<v1::SweepSpec> LoadedSpec::Resolve(const Upload& upload) const {
 }
 
 absl::Status LoadedSpec::ResolveModel(v1::Model& model) const {
-  if (model.source().empty()) return absl::OkStatus();
+  if (model.source().empty() || stored_sources_.contains(model.source())) return absl::OkStatus();
   if (model.label().empty()) model.set_label(model.source());
   ERODE_ASSIGN_OR_RETURN(const std::string source, Expand(model.source()));
   const fs::path folder = folder_ / source;
@@ -106,7 +167,27 @@ absl::Status LoadedSpec::ResolveModel(v1::Model& model) const {
       !source.starts_with('/') && (source.starts_with('.') || fs::exists(folder / "config.json"));
   if (relative_folder && !fs::is_directory(folder))
     return BadInput(folder.string(), " is not a folder");
-  model.set_source(relative_folder ? fs::canonical(folder).string() : source);
+  if (!relative_folder) {
+    model.set_source(source);
+  } else {
+    model.set_source(rules_.keep_links ? AbsoluteKeepingLinks(folder)
+                                       : fs::canonical(folder).string());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LoadedSpec::PlaceInput(v1::InputFile& input, const Upload& upload) const {
+  if (const auto stored = stored_inputs_.find(input.path()); stored != stored_inputs_.end()) {
+    input = stored->second;
+    return absl::OkStatus();
+  }
+  if (!rules_.in_place || input.path().starts_with("builtin:")) return ResolveInput(input, upload);
+  ERODE_ASSIGN_OR_RETURN(const std::string expanded, Expand(input.path()));
+  const fs::path path = folder_ / expanded;
+  // As with a model, an absolute path is for the workers to find.
+  if (!expanded.starts_with('/') && !fs::exists(path))
+    return BadInput(Quoted(path.string()), " does not exist");
+  input.set_path(AbsoluteKeepingLinks(path));
   return absl::OkStatus();
 }
 

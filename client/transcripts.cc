@@ -72,10 +72,11 @@ std::string Transcript::ToJson() const {
 
 absl::Status TranscriptReader::FetchPrompts(const v1::Run& run) {
   if (model_ == AxisOf(run, "model")) return absl::OkStatus();
-  ERODE_ASSIGN_OR_RETURN(const v1::GetRunResponse found, session_.GetRun(run.id()));
+  ERODE_ASSIGN_OR_RETURN(const v1::GetRunResponse found,
+                         session_.CallOn(&Sweeps::GetRun, run.id()));
   v1::RunPlan plan;
   if (!plan.ParseFromString(found.payload())) return absl::DataLossError("its plan is unreadable");
-  ERODE_ASSIGN_OR_RETURN(const std::string bytes, session_.Download(plan.study()));
+  ERODE_ASSIGN_OR_RETURN(const std::string bytes, session_.Download(plan.study(), found.owner()));
   v1::Study study;
   if (!study.ParseFromString(bytes)) return absl::DataLossError("its study is unreadable");
   // The first result is the damage.

@@ -4,6 +4,7 @@
 
 #include <absl/log/initialize.h>
 
+#include "client/session.h"
 #include "common/program.h"
 
 namespace erode {
@@ -24,6 +25,12 @@ CLI::App& CommandLine::Register(CLI::App& parent, const std::string& name, const
   return *parent.add_subcommand(name, help)->callback([this, handler = std::move(handler)] {
     chosen_ = handler;
   });
+}
+
+absl::StatusOr<int> CommandLine::InSession(
+    absl::FunctionRef<absl::StatusOr<int>(Session&)> handler) const {
+  ERODE_ASSIGN_OR_RETURN(const auto session, Session::Open(server_));
+  return handler(*session);
 }
 
 int CommandLine::Run(int argc, char** argv) {

@@ -2,14 +2,16 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
 
 #include <CLI/CLI.hpp>
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
 namespace erode {
+
+class Session;
 
 // The tree of commands. Each has a struct for its arguments, and a handler that returns the exit
 // status. An error of InvalidArgument or NotFound means exit status 2, and any other 1.
@@ -41,6 +43,15 @@ class CommandLine {
             *arguments};
   }
 
+  // `handler` is given a session with --server, or with the local stack.
+  template <typename Arguments>
+  Added<Arguments> Add(CLI::App& parent, const std::string& name, const std::string& help,
+                       absl::StatusOr<int> (*handler)(Session&, const Arguments&)) {
+    const auto arguments = std::make_shared<Arguments>();
+    const auto with = [=](Session& session) { return handler(session, *arguments); };
+    return {Register(parent, name, help, [=, this] { return InSession(with); }), *arguments};
+  }
+
   // Runs the command that the words choose, and returns the exit status.
   int Run(int argc, char** argv);
 
@@ -49,6 +60,7 @@ class CommandLine {
 
   CLI::App& Register(CLI::App& parent, const std::string& name, const std::string& help,
                      Handler handler);
+  absl::StatusOr<int> InSession(absl::FunctionRef<absl::StatusOr<int>(Session&)> handler) const;
 
   CLI::App root_;
   std::string server_;

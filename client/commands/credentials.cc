@@ -5,7 +5,7 @@
 #include <absl/strings/substitute.h>
 
 #include "client/admin/cluster_files.h"
-#include "client/commands/command_line.h"
+#include "client/commands/commands.h"
 #include "client/shell.h"
 #include "common/files.h"
 #include "common/status.h"

@@ -1,36 +1,42 @@
 // The commands that start sweeps: run and submit.
-#include <atomic>
 #include <iostream>
 
+#include "client/attend.h"
 #include "client/commands/commands.h"
+#include "client/commands/options.h"
 #include "client/commands/printing.h"
+#include "client/display/cost_estimate.h"
 #include "client/display/describe.h"
-#include "client/display/progress.h"
 #include "client/export.h"
 #include "client/follow.h"
 #include "client/spec_loader.h"
-#include "common/signals.h"
+#include "client/stop_signal.h"
 #include "common/status.h"
 #include "common/text.h"
 
 namespace erode {
 namespace {
 
-// The signal that asked this command to stop, or 0.
-std::atomic<int> stop_signal = 0;
-
-void CatchStopSignals() {
-  OnStopSignal([](int signal) {
-    // A second one does not wait for the tidying up, which happens without this process too.
-    if (stop_signal.exchange(signal) != 0) std::_Exit(128 + signal);
-  });
-}
+struct Arguments {
+  std::string spec;
+  std::vector<std::string> overrides;
+  PathRules paths;
+  v1::SweepOptions options;
+  bool no_reuse = false;
+  bool dry_run = false;
+  // Of run.
+  std::string output;
+  PoolOptions pool;
+  // Of submit.
+  SlurmOptions slurm;
+};
 
 absl::StatusOr<v1::Sweep> Queue(Session& session, const LoadedSpec& spec,
                                 const Arguments& arguments, bool join_unfinished) {
   v1::SubmitSweepRequest request;
   ERODE_ASSIGN_OR_RETURN(*request.mutable_spec(),
                          spec.UploadInputs(std::bind_front(&Session::Upload, &session)));
+  *request.mutable_options() = arguments.options;
   request.set_dry_run(arguments.dry_run);
   request.set_no_reuse(arguments.no_reuse);
   request.set_join_unfinished(join_unfinished);
@@ -39,40 +45,14 @@ absl::StatusOr<v1::Sweep> Queue(Session& session, const LoadedSpec& spec,
   return sweep;
 }
 
-// Shows progress until the sweep ends or a signal comes, and returns it as it then is. Starts
-// workers for it if the user asked for some, or if there are no others.
-absl::StatusOr<v1::Sweep> SeeThrough(Session& session, const v1::Sweep& queued,
-                                     const PoolOptions& options) {
-  std::optional<WorkerPool> pool;
-  ProgressDisplay progress;
-  v1::Sweep latest = queued;
-  const absl::Status status =
-      Follow(session, queued, [&](const v1::Sweep& sweep) {
-        latest = sweep;
-        progress.Show(sweep);
-        if (stop_signal != 0) return absl::CancelledError();
-        if (pool.has_value()) return pool->Tend();
-        if (options == PoolOptions() && session.HasStandingWorkers()) return absl::OkStatus();
-        ERODE_ASSIGN_OR_RETURN(const Home home, Home::Open());
-        ERODE_ASSIGN_OR_RETURN(WorkerPool started,
-                               WorkerPool::Start(home, session.address(), options, sweep.id()));
-        pool.emplace(std::move(started));
-        return absl::OkStatus();
-      }).status();
-  if (stop_signal == 0) ERODE_RETURN_IF_ERROR(status);
-  return latest;
-}
-
-absl::StatusOr<int> DryRun(Session& session, const LoadedSpec& spec, const Arguments& arguments) {
-  ERODE_ASSIGN_OR_RETURN(const v1::Sweep queued,
-                         Queue(session, spec, arguments, /*join_unfinished=*/false));
-  ERODE_ASSIGN_OR_RETURN(const v1::Sweep sweep, SeeThrough(session, queued, arguments.pool));
-  if (!sweep.has_end_time()) {
-    ERODE_RETURN_IF_ERROR(session.Cancel(sweep.id()).status());
-    return 128 + stop_signal;
-  }
-  ERODE_RETURN_IF_ERROR(spec.source().Locate(Verdict(sweep).status()));
+absl::Status PrintPlan(Session& session, const v1::Sweep& sweep) {
   ERODE_ASSIGN_OR_RETURN(const v1::GetSweepResponse planned, session.Get(sweep.id()));
+  CostEstimate cost;
+  ERODE_RETURN_IF_ERROR(
+      session.ForEachRun(sweep.id(), Session::Detail::kMetrics, [&](const v1::Run& run) {
+        cost.Add(run);
+        return absl::OkStatus();
+      }));
   std::cout << "The sweep has " << Count(sweep.runs().total(), "run") << "; "
             << sweep.runs().reused() << " would be reused.\n";
   if (const v1::Sweep::Counts& models = sweep.trainings(); models.total() > 0) {
@@ -81,57 +61,113 @@ absl::StatusOr<int> DryRun(Session& session, const LoadedSpec& spec, const Argum
   }
   std::cout << DescribeModels(planned.plan());
   ERODE_RETURN_IF_ERROR(PrintRuns(session, sweep.id(), /*json=*/false));
-  std::cout << DescribeLayers(planned.plan());
+  // The cost comes last, where a long listing does not push it off the screen.
+  std::cout << DescribeLayers(planned.plan()) << '\n' << cost.Render(planned.plan());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int> DryRun(Session& session, const LoadedSpec& spec, const Arguments& arguments) {
+  ERODE_ASSIGN_OR_RETURN(const v1::Sweep queued,
+                         Queue(session, spec, arguments, /*join_unfinished=*/false));
+  // A cluster whose workers all come through Slurm has none to plan it.
+  ERODE_ASSIGN_OR_RETURN(const v1::Sweep sweep,
+                         Attend(session, queued, arguments.pool, Unserved::kStartWorker));
+  if (!sweep.has_end_time()) {
+    ERODE_RETURN_IF_ERROR(session.CallOn(&Sweeps::CancelSweep, sweep.id()).status());
+    return StoppedStatus();
+  }
+  ERODE_RETURN_IF_ERROR(spec.source().Locate(Verdict(sweep).status()));
+  ERODE_RETURN_IF_ERROR(PrintPlan(session, sweep));
   return 0;
 }
 
-}  // namespace
-
-absl::StatusOr<int> RunCommand(const Arguments& arguments) {
+absl::StatusOr<int> Run(const std::string& server, const Arguments& arguments) {
   ERODE_ASSIGN_OR_RETURN(const LoadedSpec spec,
-                         LoadedSpec::Load(arguments.spec, arguments.overrides));
+                         LoadedSpec::Load(arguments.spec, arguments.overrides, arguments.paths));
   CatchStopSignals();
-  ERODE_ASSIGN_OR_RETURN(const auto session, Session::Open(arguments.server));
+  ERODE_ASSIGN_OR_RETURN(const auto session, Session::Open(server));
   if (arguments.dry_run) return DryRun(*session, spec, arguments);
   if (!arguments.output.empty()) {
     // Found out now, and not after the sweep.
     const absl::Status made = CreateFolder(arguments.output);
     if (!made.ok()) return BadInput("--output: ", made.message());
   }
-  ERODE_ASSIGN_OR_RETURN(const v1::Sweep queued,
+  ERODE_ASSIGN_OR_RETURN(v1::Sweep sweep,
                          Queue(*session, spec, arguments, /*join_unfinished=*/true));
-  if (queued.state() != v1::Sweep::STATE_PLANNING) {
-    std::cerr << "Picking up sweep " << queued.id() << " at " << DescribeWork(queued) << '\n';
+  if (sweep.state() != v1::Sweep::STATE_PLANNING) {
+    std::cerr << "Picking up sweep " << sweep.id() << " at " << DescribeWork(sweep) << '\n';
   }
-  ERODE_ASSIGN_OR_RETURN(const v1::Sweep sweep, SeeThrough(*session, queued, arguments.pool));
-  if (!sweep.has_end_time()) {
-    std::cerr << "Left sweep " << sweep.id() << " at " << DescribeWork(sweep)
-              << (session->HasStandingWorkers() ? "; it goes on" : "")
-              << ". Run the same command to pick it up, or `erode cancel " << sweep.id() << "`.\n";
-    return 128 + stop_signal;
+  if (sweep.state() == v1::Sweep::STATE_PAUSED) {
+    ERODE_ASSIGN_OR_RETURN(const auto resumed, session->CallOn(&Sweeps::ResumeSweep, sweep.id()));
+    sweep = resumed.sweep();
   }
-  const absl::StatusOr<int> verdict = Verdict(sweep);
-  ERODE_RETURN_IF_ERROR(spec.source().Locate(verdict.status()));
+  ERODE_ASSIGN_OR_RETURN(sweep, Attend(*session, sweep, arguments.pool));
+  if (!HasSettled(sweep)) return Leave(*session, sweep);
+  ERODE_RETURN_IF_ERROR(spec.source().Locate(Verdict(sweep).status()));
   // The files come first, so that a closed pipe on stdout cannot cost them.
-  if (!arguments.output.empty())
-    ERODE_RETURN_IF_ERROR(ExportSweep(*session, sweep.id(), arguments.output));
-  std::cout << Headline(sweep) << '\n';
-  ERODE_RETURN_IF_ERROR(PrintSummary(*session, sweep.id()));
-  return *verdict;
+  if (!arguments.output.empty()) {
+    ERODE_ASSIGN_OR_RETURN(const v1::GetSweepResponse found, session->Get(sweep.id()));
+    ERODE_RETURN_IF_ERROR(ExportSweep(*session, found, arguments.output));
+  }
+  return PrintEnding(*session, sweep);
 }
 
-absl::StatusOr<int> SubmitCommand(const Arguments& arguments) {
-  if (arguments.dry_run) return RunCommand(arguments);
+// Takes the sweep away again if it gets no workers.
+absl::Status StartThroughSlurm(Session& session, int64_t sweep_id, const SlurmOptions& slurm) {
+  const absl::StatusOr<int64_t> job = stop_signal == 0
+                                          ? SubmitWorkers(session.address(), sweep_id, slurm)
+                                          : absl::CancelledError("interrupted");
+  if (job.ok()) {
+    std::cerr << "Slurm job " << *job << " has " << Count(slurm.workers, "worker")
+              << " for it; `erode watch " << sweep_id << "` follows it.\n";
+    return absl::OkStatus();
+  }
+  absl::Status undone = session.CallOn(&Sweeps::CancelSweep, sweep_id).status();
+  if (undone.ok()) undone = session.CallOn(&Sweeps::DeleteSweep, sweep_id).status();
+  return {job.status().code(),
+          absl::StrCat(job.status().message(),
+                       undone.ok() ? ", so nothing was queued"
+                                   : absl::StrCat(", and sweep ", sweep_id,
+                                                  " could not be removed: ", undone.message()))};
+}
+
+absl::StatusOr<int> Submit(const std::string& server, const Arguments& arguments) {
+  if (arguments.dry_run) return Run(server, arguments);
   ERODE_ASSIGN_OR_RETURN(const LoadedSpec spec,
-                         LoadedSpec::Load(arguments.spec, arguments.overrides));
-  ERODE_ASSIGN_OR_RETURN(const auto session, Session::Open(arguments.server));
+                         LoadedSpec::Load(arguments.spec, arguments.overrides, arguments.paths));
+  const bool slurm = arguments.slurm.workers > 0;
+  if (slurm) {
+    ERODE_RETURN_IF_ERROR(CheckSlurm(server, arguments.slurm));
+    CatchStopSignals();
+  }
+  ERODE_ASSIGN_OR_RETURN(const auto session, Session::Open(server));
   if (!session->HasStandingWorkers()) {
     return BadInput("nothing would run the sweep; start `erode up` first, or use `erode run`");
   }
   ERODE_ASSIGN_OR_RETURN(const v1::Sweep sweep,
                          Queue(*session, spec, arguments, /*join_unfinished=*/false));
+  if (slurm) ERODE_RETURN_IF_ERROR(StartThroughSlurm(*session, sweep.id(), arguments.slurm));
   std::cout << sweep.id() << '\n';
   return 0;
+}
+
+}  // namespace
+
+void AddLaunchCommands(CommandLine& line) {
+  const auto run = line.Add(line.root(), "run", "Do a sweep and show its results", Run);
+  const auto submit = line.Add(line.root(), "submit", "Queue a sweep and print its id", Submit);
+  for (const auto [command, arguments] : {run, submit}) {
+    command.add_option("SPEC", arguments.spec, "A YAML or JSON file")->required();
+    AddOverrides(command, arguments.overrides);
+    command.add_flag("--no-reuse", arguments.no_reuse, "Compute results that are already stored");
+    command.add_flag("--dry-run", arguments.dry_run, "List the runs, tensors and cost, and stop");
+    command.add_flag("--in-place", arguments.paths.in_place,
+                     "Upload nothing: a worker reads the inputs, under your data roots");
+    AddSweepOptions(command, arguments.options);
+  }
+  run.command.add_option("-o,--output", run.arguments.output, "Export the results to this folder");
+  AddPoolOptions(run.command, run.arguments.pool);
+  AddSlurmOptions(submit.command, "--slurm", submit.arguments.slurm);
 }
 
 }  // namespace erode

@@ -18,11 +18,50 @@ std::string NameOf(Enum number) {
   return value != nullptr ? Spelling(*value) : "unknown";
 }
 
+template <typename TimestampOrDuration>
+absl::Duration Length(const TimestampOrDuration& time) {
+  return absl::Seconds(time.seconds()) + absl::Nanoseconds(time.nanos());
+}
+
 }  // namespace
 
 std::string StateName(v1::Sweep::State state) { return NameOf(state); }
 
 std::string StateName(v1::Run::State state) { return NameOf(state); }
+
+std::string Headline(const v1::Sweep& sweep) {
+  std::string text = absl::StrCat("Sweep ", sweep.id(), " (", Printable(sweep.name()), ") ",
+                                  StateName(sweep.state()));
+  if (sweep.has_end_time()) {
+    absl::StrAppend(&text, " after ",
+                    DescribeDuration(Length(sweep.end_time()) - Length(sweep.create_time())));
+  }
+  return absl::StrCat(text, ": ", DescribeWork(sweep));
+}
+
+std::string DescribeOwner(const std::string& owner) { return owner == "local" ? "" : owner; }
+
+std::string DescribeDetails(const v1::Sweep& sweep) {
+  const v1::SweepOptions& options = sweep.options();
+  std::vector<std::string> facts;
+  const auto note = [&](bool holds, const auto&... words) {
+    if (holds) facts.push_back(absl::StrCat(words...));
+  };
+  note(!DescribeOwner(sweep.owner()).empty(), "owner ", sweep.owner());
+  note(!sweep.schedule().empty(), "schedule ", sweep.schedule());
+  note(options.priority() != 0, "priority ", options.priority());
+  note(options.max_workers() != 0, "at most ", Count(options.max_workers(), "worker"));
+  note(Length(options.run_time_limit()) > absl::ZeroDuration(), "time limit ",
+       absl::FormatDuration(Length(options.run_time_limit())));
+  note(!options.device_kind().empty(), "on ", options.device_kind());
+  std::string text = facts.empty() ? "" : Printable(absl::StrJoin(facts, ", ")) + "\n";
+  if (!sweep.obstacle().empty())
+    absl::StrAppend(&text, "Held up: ", Printable(sweep.obstacle()), "\n");
+  if (sweep.restricted()) {
+    absl::StrAppend(&text, "You get its metrics alone; the rest is for its owner and admins.\n");
+  }
+  return text;
+}
 
 std::string DescribeCounts(const v1::Sweep::Counts& counts, std::string_view noun) {
   std::vector<std::string> notes;
@@ -46,9 +85,17 @@ std::string DescribeDuration(absl::Duration duration) {
   return absl::StrFormat("%dh %02dm", seconds / 3600, seconds / 60 % 60);
 }
 
-std::string DescribeTime(const google::protobuf::Timestamp& time) {
-  return absl::FormatTime("%Y-%m-%d %H:%M", absl::FromUnixSeconds(time.seconds()),
-                          absl::LocalTimeZone());
+std::string DescribeBytes(int64_t bytes) {
+  auto size = static_cast<double>(bytes);
+  for (const char* unit : {" B", " KiB", " MiB", " GiB"}) {
+    if (size < 1000) return Rounded(size, 3) + unit;
+    size /= 1024;
+  }
+  return Rounded(size, 3) + " TiB";
+}
+
+std::string DescribeTime(const google::protobuf::Timestamp& time, absl::TimeZone zone) {
+  return absl::FormatTime("%Y-%m-%d %H:%M", absl::FromUnixSeconds(time.seconds()), zone);
 }
 
 std::string DescribeModels(const v1::PlanReport& plan) {

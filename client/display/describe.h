@@ -13,6 +13,16 @@ namespace erode {
 std::string StateName(v1::Sweep::State state);
 std::string StateName(v1::Run::State state);
 
+// "Sweep 3 (quickstart) succeeded after 12s: 19/19 runs".
+std::string Headline(const v1::Sweep& sweep);
+
+// The owner's name, or nothing in local mode, where there is only one.
+std::string DescribeOwner(const std::string& owner);
+
+// Lines for what else is of note: its owner, schedule and options, its obstacle, and whether
+// anything is withheld.
+std::string DescribeDetails(const v1::Sweep& sweep);
+
 // "12/40 runs (3 reused, 1 failed)".
 std::string DescribeCounts(const v1::Sweep::Counts& counts, std::string_view noun = "runs");
 
@@ -22,8 +32,12 @@ std::string DescribeWork(const v1::Sweep& sweep);
 // "7s", "3m 05s", "2h 10m".
 std::string DescribeDuration(absl::Duration duration);
 
-// In the local time zone, to the minute.
-std::string DescribeTime(const google::protobuf::Timestamp& time);
+// "512 B", "1.5 GiB".
+std::string DescribeBytes(int64_t bytes);
+
+// To the minute.
+std::string DescribeTime(const google::protobuf::Timestamp& time,
+                         absl::TimeZone zone = absl::LocalTimeZone());
 
 // A line for each model: what was pinned.
 std::string DescribeModels(const v1::PlanReport& plan);

@@ -29,12 +29,9 @@ bool IsDose(const std::string& axis) {
   return std::ranges::find(doses, axis) != doses.end();
 }
 
-// The value of an axis for people, who do not need all of a dose's digits.
 std::string Shown(const std::map<std::string, std::string>& axes, const std::string& name) {
   const auto found = axes.find(name);
-  if (found == axes.end()) return "";
-  return IsDose(name) ? absl::StrFormat("%.4g", std::strtod(found->second.c_str(), nullptr))
-                      : found->second;
+  return found == axes.end() ? "" : ShownAxis(name, found->second);
 }
 
 std::string SeriesName(const std::map<std::string, std::string>& axes, bool one_model) {
@@ -47,6 +44,15 @@ std::string SeriesName(const std::map<std::string, std::string>& axes, bool one_
 }
 
 }  // namespace
+
+std::string MetricTitle(const std::string& evaluation, const std::string& metric) {
+  return evaluation == metric ? metric : absl::StrCat(evaluation, " ", metric);
+}
+
+std::string ShownAxis(const std::string& name, const std::string& value) {
+  if (value.empty() || !IsDose(name)) return value;
+  return absl::StrFormat("%.4g", std::strtod(value.c_str(), nullptr));
+}
 
 void DoseSummary::Add(const v1::Run& run) {
   if (run.state() != v1::Run::STATE_DONE) return;
@@ -63,10 +69,11 @@ void DoseSummary::Add(const v1::Run& run) {
     if (first_undefined_reason_.empty()) first_undefined_reason_ = result.undefined_reason();
     for (const v1::Metric& metric : result.metrics()) {
       if (!metric.headline()) continue;
-      const std::string name = result.evaluation() == metric.name()
-                                   ? metric.name()
-                                   : absl::StrCat(result.evaluation(), " ", metric.name());
-      if (std::ranges::find(metrics_, name) == metrics_.end()) metrics_.push_back(name);
+      const std::string name = MetricTitle(result.evaluation(), metric.name());
+      if (std::ranges::find(metrics_, name) == metrics_.end()) {
+        metrics_.push_back(name);
+        headlines_.insert({result.evaluation(), metric.scope(), metric.name()});
+      }
       group.metrics[name].Add(metric.value());
     }
   }

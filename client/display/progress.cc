@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include <absl/strings/str_cat.h>
@@ -15,7 +16,9 @@ namespace erode {
 namespace {
 
 constexpr int kBarWidth = 24;
-constexpr absl::Duration kLogEvery = absl::Seconds(5);
+// A log gets lines less often as time goes by, so that a day's is still short.
+constexpr absl::Duration kShortestLogGap = absl::Seconds(5);
+constexpr absl::Duration kLongestLogGap = absl::Minutes(5);
 constexpr absl::Duration kLongWithoutWorkers = absl::Seconds(5);
 
 std::string Bar(int64_t part, int64_t whole) {
@@ -29,7 +32,8 @@ std::string Bar(int64_t part, int64_t whole) {
 ProgressDisplay::ProgressDisplay()
     : terminal_(isatty(STDERR_FILENO) == 1 && Environment("TERM") != "dumb"),
       start_(absl::Now()),
-      last_worker_seen_(start_) {}
+      last_worker_seen_(start_),
+      last_clear_(start_) {}
 
 ProgressDisplay::~ProgressDisplay() { Erase(); }
 
@@ -42,6 +46,13 @@ std::string ProgressDisplay::Status(const v1::Sweep& sweep, absl::Time now) cons
   std::string status =
       sweep.state() == v1::Sweep::STATE_PLANNING ? "planning" : DescribeWork(sweep);
   if (!sweep.activity().empty()) return absl::StrCat(status, ", ", Printable(sweep.activity()));
+  if (sweep.state() == v1::Sweep::STATE_PAUSED) {
+    return absl::StrCat(status, ", paused until `erode resume ", sweep.id(), "`");
+  }
+  // Not at once, since workers take a moment to start.
+  if (!sweep.obstacle().empty() && now - last_clear_ > kLongWithoutWorkers) {
+    return absl::StrCat(status, ", held up: ", Printable(sweep.obstacle()));
+  }
   if (now - last_worker_seen_ > kLongWithoutWorkers) return status + ", waiting for a worker";
   if (ended_ > ended_then_) {
     const absl::Duration each = (advanced_ - rate_since_) / (ended_ - ended_then_);
@@ -63,8 +74,9 @@ void ProgressDisplay::Show(const v1::Sweep& sweep) {
   const v1::Sweep::Counts& runs = sweep.runs();
   const int64_t ended = runs.done() + runs.failed() + runs.cancelled();
   if (sweep.workers() > 0 || ended != ended_) last_worker_seen_ = now;
+  if (sweep.obstacle().empty()) last_clear_ = now;
   if (std::exchange(ended_, ended) != ended) advanced_ = now;
-  if (runs.total() > 0 && rate_since_ > now) {
+  if (runs.total() > 0 && (rate_since_ > now || sweep.state() == v1::Sweep::STATE_PAUSED)) {
     rate_since_ = now;
     ended_then_ = ended;
   }
@@ -79,7 +91,8 @@ void ProgressDisplay::Show(const v1::Sweep& sweep) {
     // With wrapping off, so that a narrow terminal keeps it to one line.
     if (line != shown_) std::cerr << absl::StrCat("\r\033[?7l", line, "\033[K\033[?7h");
     shown_ = line;
-  } else if (line != shown_ && now - shown_at_ >= kLogEvery &&
+  } else if (line != shown_ &&
+             now - shown_at_ >= std::clamp((now - start_) / 20, kShortestLogGap, kLongestLogGap) &&
              (runs.total() > 0 || line != "planning")) {
     std::cerr << absl::StrCat("sweep ", sweep.id(), ": ", line, "\n");
     shown_ = line;

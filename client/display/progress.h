@@ -9,8 +9,8 @@
 
 namespace erode {
 
-// Shows a sweep's progress and errors on stderr: as a bar on a terminal, and as plain lines, a few
-// seconds apart, anywhere else.
+// Shows a sweep's progress and errors on stderr: as a bar on a terminal, and as plain lines
+// anywhere else.
 class ProgressDisplay {
  public:
   ProgressDisplay();
@@ -25,13 +25,16 @@ class ProgressDisplay {
 
   const bool terminal_;
   const absl::Time start_;
-  // The rate is measured from when the runs began, or from when this began to watch them.
+  // The rate is measured from when the runs began or were resumed, or from when this began to watch
+  // them.
   absl::Time rate_since_ = absl::InfiniteFuture();
   int64_t ended_then_ = 0;
   // When the latest run ended.
   absl::Time advanced_;
   int64_t ended_ = 0;
   absl::Time last_worker_seen_;
+  // When it last had no obstacle.
+  absl::Time last_clear_;
 
   std::string shown_;
   absl::Time shown_at_ = absl::InfinitePast();

@@ -152,7 +152,7 @@ def test_a_checkpoint_overwrites_nothing_and_needs_the_same_model(service, spec,
         (["cancel", 99999], "there is no sweep 99999"),
         (["checkpoint", 9999999, "out"], "there is no run 9999999"),
         (["run", "missing.yaml"], "missing.yaml: No such file"),
-        (["list", "--server", "localhost:1"], "expected unix:PATH"),
+        (["list", "--server", "localhost"], "expected HOST:PORT or unix:PATH"),
         (["export", 1], "--output is required"),
     ],
 )
