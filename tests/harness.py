@@ -108,6 +108,14 @@ class Erode:
         self("run", self.write(spec), "--output", output, *arguments)
         return Results(output)
 
+    def submit(self, spec, *arguments):
+        """The new sweep's id."""
+        return int(self("submit", self.write(spec), *arguments).stdout)
+
+    def status(self, sweep):
+        """The Sweep message, as JSON."""
+        return self.json("show", sweep)["sweep"]
+
     def export(self, sweep):
         output = self.scratch()
         self("export", sweep, "--output", output)
