@@ -5,11 +5,12 @@ import json
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from bench import battery, generation, perplexity, sentiment
-from bench.timing import Comparison
+from bench import battery, generation, perplexity, scheduler, sentiment
+from bench.timing import Comparison, Figure
 
 # Each workload, and how many times as fast as its peer erode must be.
 WORKLOADS: dict[str, tuple[Callable[[Path], Comparison], float]] = {
@@ -18,6 +19,7 @@ WORKLOADS: dict[str, tuple[Callable[[Path], Comparison], float]] = {
     "generation": (partial(generation.compare, prompts=16), 2.5),
     "generation-76": (partial(generation.compare, prompts=76), 2),
     "perplexity": (perplexity.compare, 2),
+    "scheduler": (scheduler.compare, 100),
     "sentiment": (sentiment.compare_sweep, 10),
     "sentiment-training": (sentiment.compare_training, 4),
 }
@@ -36,12 +38,16 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             found = compare(Path(folder))
         ratio = found.peer_seconds / found.erode_seconds
-        passed &= found.agrees and ratio >= target
-        rows.append({"name": name, "ratio": ratio, "target": target} | vars(found))
+        passed &= found.agrees and ratio >= target and all(map(Figure.is_met, found.figures))
+        rows.append({"name": name, "ratio": ratio, "target": target} | asdict(found))
         print(
             f"{name}: erode {found.erode_seconds:.1f} s, {found.peer} {found.peer_seconds:.1f} s:",
             f"{ratio:.1f} times as fast (target {target}),",
             "results agree" if found.agrees else "RESULTS DIFFER",
+            *(
+                f"\n  {each.value:.4g} {each.name} (target {each.least or each.most})"
+                for each in found.figures
+            ),
             file=sys.stderr if arguments.json else sys.stdout,
             flush=True,
         )

@@ -2,11 +2,12 @@
 
 import csv
 import json
+import math
 import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,25 @@ GRID = {
 
 
 @dataclass
+class Figure:
+    """A measurement with a target of its own."""
+
+    name: str
+    value: float
+    least: float | None = None
+    most: float | None = None
+
+    def is_met(self) -> bool:
+        return (self.least or 0) <= self.value <= (self.most or math.inf)
+
+
+@dataclass
 class Comparison:
     peer: str
     peer_seconds: float
     erode_seconds: float
     agrees: bool
+    figures: list[Figure] = field(default_factory=list)
 
 
 def warm_model() -> Path:
@@ -62,8 +77,10 @@ def run_erode(spec: Path) -> float:
     return timed(command, ERODE_HOME=str(folder / "home"), ERODE_SERVER="")[0]
 
 
-def run_peer(name: str, *arguments: str | Path) -> tuple[float, Any]:
-    seconds, output = timed([sys.executable, "-m", f"bench.peers.{name}", *arguments])
+def run_peer(name: str, *arguments: str | Path, **environment: str) -> tuple[float, Any]:
+    seconds, output = timed(
+        [sys.executable, "-m", f"bench.peers.{name}", *arguments], **environment
+    )
     return seconds, json.loads(output.splitlines()[-1])
 
 

@@ -12,7 +12,7 @@ namespace erode {
 namespace {
 
 // Runs that finish sooner than this share a transaction.
-constexpr absl::Duration kRecordEvery = absl::Milliseconds(50);
+constexpr absl::Duration kRecordEvery = absl::Milliseconds(500);
 constexpr size_t kBatchBytes = 4 << 20;
 
 }  // namespace

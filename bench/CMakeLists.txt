@@ -1,0 +1,6 @@
+if(ERODE_SERVICE)
+  add_executable(scheduler_load scheduler_load.cc)
+  target_compile_options(scheduler_load PRIVATE ${ERODE_WARNINGS} -Werror)
+  target_link_libraries(scheduler_load PRIVATE erode_runtime CLI11::CLI11)
+  target_link_options(scheduler_load PRIVATE LINKER:--as-needed)
+endif()
