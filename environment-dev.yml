@@ -15,6 +15,7 @@ dependencies:
   - pytest=9.1
   - grpcurl=1.9
   - grpcio=1.78
+  - protobuf=6.33
   - psycopg=3.2
   - pyyaml=6.0
   - prometheus=2.34
