@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(erode VERSION 0.1.0 LANGUAGES CXX)
 
 option(ERODE_SERVICE "Build the programs; without it, only the engine and its tests" ON)
+option(ERODE_CUDA "Build for NVIDIA GPUs, against a LibTorch that has CUDA" OFF)
 option(ERODE_TESTS "Build the unit tests" ON)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -7,7 +7,11 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
-find_package(Torch CONFIG REQUIRED)
+if(ERODE_CUDA)
+  include(${CMAKE_CURRENT_LIST_DIR}/Cuda.cmake)
+else()
+  find_package(Torch CONFIG REQUIRED)
+endif()
 # at::parallel_for is inline, and runs serially in code compiled without OpenMP.
 find_package(OpenMP REQUIRED)
 

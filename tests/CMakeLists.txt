@@ -15,12 +15,20 @@ endfunction()
 add_subdirectory(worker/chat)
 add_subdirectory(worker/text)
 add_subdirectory(worker/tokenizer)
+erode_library(random_model SOURCES worker/random_model.cc USES erode_subjects)
+# scripts/bundle-engine packs these two, with all that they are built from.
 erode_test(engine
-  SOURCES worker/erosion/random_test.cc worker/erosion/selection_test.cc
+  SOURCES worker/erosion/device_damage_test.cc worker/models/devices_test.cc
           worker/models/generator_test.cc worker/models/token_choice_test.cc
-          worker/models/token_tree_test.cc worker/pipelines/subject_test.cc
-          worker/training/adam_test.cc
-  USES erode_pipelines)
+          worker/pipelines/subject_test.cc worker/simulated_devices.cc
+  USES erode_random_model)
+add_executable(engine_bench ../bench/engine.cc)
+target_link_libraries(engine_bench PRIVATE erode_random_model)
+
+erode_test(algorithms
+  SOURCES worker/erosion/random_test.cc worker/erosion/selection_test.cc
+          worker/models/token_tree_test.cc worker/training/adam_test.cc
+  USES erode_training)
 
 if(ERODE_SERVICE)
   add_subdirectory(worker/data/hub)

@@ -31,6 +31,10 @@ class AxisMask {
     }
   }
 
+  // Element i is marked if marks()[i / stride() % marks().size()] is not 0.
+  const std::vector<uint32_t>& marks() const { return marks_; }
+  int64_t stride() const { return stride_; }
+
  private:
   std::vector<uint32_t> marks_;
   int64_t stride_;

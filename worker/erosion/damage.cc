@@ -11,6 +11,7 @@
 #include "common/spec/reflection.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "worker/erosion/device_rewrite.h"
 #include "worker/models/dtype.h"
 
 namespace erode {
@@ -96,25 +97,36 @@ std::string Damage::DescribeTargets() const {
   return text;
 }
 
-DamageTally Damage::Write(int tensor, v1::Dtype dtype, std::byte* output) const {
+Damage::Edits Damage::EditsOf(int tensor) const {
   const TensorInfo& info = model_->anatomy().tensors[tensor];
   const StoredTensor& pristine = model_->pristine(tensor);
-  std::vector<TensorEdit> edits;
-  std::optional<AxisMask> scope;
+  Edits edits;
   for (size_t place = 0; place < methods_.size(); ++place) {
     const auto target = targets_[place].find(tensor);
     if (target == targets_[place].end()) continue;
     // Methods drop or add whole tensors, so all that take this one take the same heads.
-    scope = ScopeOf(info, target->second, model_->anatomy().head_size);
+    edits.scope = ScopeOf(info, target->second, model_->anatomy().head_size);
     const v1::Erosion& erosion = point_.method().erosions(static_cast<int>(place));
-    edits.push_back(methods_[place]->edit({erosion, point_, draw_, info,
-                                           [&](std::string_view name) {
-                                             return KeyOf(point_.seed(), KindOf(erosion)->name(),
-                                                          place, name);
-                                           },
-                                           [&] { return RootMeanSquare(pristine); }}));
+    edits.list.push_back(
+        methods_[place]->edit({erosion, point_, draw_, info,
+                               [&](std::string_view name) {
+                                 return KeyOf(point_.seed(), KindOf(erosion)->name(), place, name);
+                               },
+                               [&] { return RootMeanSquare(pristine); }}));
   }
-  return RewriteTensor(pristine, edits, scope ? &*scope : nullptr, dtype, output);
+  return edits;
+}
+
+DamageTally Damage::Write(int tensor, v1::Dtype dtype, std::byte* output) const {
+  const Edits edits = EditsOf(tensor);
+  return RewriteTensor(model_->pristine(tensor), edits.list, edits.scope_or_null(), dtype, output);
+}
+
+DamageTally Damage::Write(int tensor, v1::Dtype dtype, const at::Tensor& output) const {
+  if (output.is_cpu())
+    return Write(tensor, dtype, static_cast<std::byte*>(output.mutable_data_ptr()));
+  const Edits edits = EditsOf(tensor);
+  return RewriteOnDevice(model_->pristine(tensor), edits.list, edits.scope_or_null(), output);
 }
 
 v1::Result Damage::Report(const DamageTally& tally, v1::Dtype dtype) const {

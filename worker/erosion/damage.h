@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,10 @@
 #include "worker/erosion/rewrite.h"
 #include "worker/erosion/selection.h"
 #include "worker/models/model.h"
+
+namespace at {
+class Tensor;
+}  // namespace at
 
 namespace erode {
 
@@ -40,12 +45,24 @@ class Damage {
 
   // Fills `output` with the tensor, damaged if it is touched, as `dtype`.
   DamageTally Write(int tensor, v1::Dtype dtype, std::byte* output) const;
+  // The same for a contiguous `output` of that type on any device, which generates the damage.
+  DamageTally Write(int tensor, v1::Dtype dtype, const at::Tensor& output) const;
 
   // The `damage` result. It is undefined if rounding to `dtype` spoiled the noise.
   v1::Result Report(const DamageTally& tally, v1::Dtype dtype) const;
 
  private:
+  // All that is done to one tensor. If there is a scope, the edits touch only what it marks.
+  struct Edits {
+    const AxisMask* scope_or_null() const { return scope.has_value() ? &*scope : nullptr; }
+
+    std::vector<TensorEdit> list;
+    std::optional<AxisMask> scope;
+  };
+
   Damage(v1::Damage point, const Model& model) : point_(std::move(point)), model_(&model) {}
+
+  Edits EditsOf(int tensor) const;
 
   v1::Damage point_;
   const Model* model_;

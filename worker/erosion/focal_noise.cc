@@ -6,8 +6,8 @@ namespace {
 
 TensorEdit Edit(const EditContext& context) {
   TensorEdit edit =
-      NoiseEdit(context, NoiseOptions(context.erosion.focal_noise()), AddGaussianNoise);
-  edit.focus = std::make_shared<AxisMask>(PickNeurons(context));
+      NoiseEdit(context, NoiseOptions(context.erosion.focal_noise()), Action::Kind::kGaussianNoise);
+  edit.mask = PickNeurons(context);
   return edit;
 }
 

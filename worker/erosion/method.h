@@ -3,45 +3,27 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <memory>
+#include <optional>
 #include <string_view>
 
 #include <absl/functional/function_ref.h>
 
 #include "erode/v1/plan.pb.h"
+#include "worker/erosion/action.h"
 #include "worker/erosion/axis_mask.h"
-#include "worker/erosion/random.h"
 #include "worker/erosion/selection.h"
 #include "worker/models/anatomy.h"
 
 namespace erode {
 
-// Tensors are damaged in pieces that fit the fastest cache.
-inline constexpr int kChunkSize = 2048;
-
-// Elements `begin` to `begin + size` of a tensor. `begin` is a multiple of kChunkSize, and both
-// arrays have room for that many. A weight ends as zero if it is marked removed, and otherwise as
-// its pristine value plus its change; so what was removed stays zero through later noise.
-struct Chunk {
-  uint32_t begin;
-  int size;
-  float* change;
-  uint32_t* removed;
-};
-
 // One erosion of one tensor.
 struct TensorEdit {
-  enum class Effect : uint8_t { kNoise, kRemoval };
-
-  Effect effect;
-  // Called from many threads. What it does to an element depends on the element's index alone.
-  std::function<void(const Chunk&)> apply;
-  // For noise: its mean, and what a sigma of 1 stands for.
+  Action action;
+  // For noise: its mean over all steps, and what a sigma of 1 stands for.
   double mean = 0;
   double sigma_unit = 1;
-  // If set, the edit touches only what this marks.
-  std::shared_ptr<const AxisMask> focus;
+  // What a removal takes, or the focus outside which a noise does nothing.
+  std::optional<AxisMask> mask;
 };
 
 struct EditContext {

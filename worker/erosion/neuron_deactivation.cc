@@ -5,9 +5,7 @@ namespace erode {
 namespace {
 
 TensorEdit Edit(const EditContext& context) {
-  return {TensorEdit::Effect::kRemoval, [dead = PickNeurons(context)](const Chunk& chunk) {
-            dead.AddTo(chunk.begin, chunk.size, chunk.removed);
-          }};
+  return {.action = {Action::Kind::kRemoval}, .mask = PickNeurons(context)};
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace erode {
 
-TensorEdit NoiseEdit(const EditContext& context, const NoiseOptions& options, NoiseKernel kernel) {
+TensorEdit NoiseEdit(const EditContext& context, const NoiseOptions& options, Action::Kind kind) {
   const uint32_t taken = std::max(context.point.step(), 1U);
   const double unit = options.relative ? context.root_mean_square() : 1;
   const auto sigma =
@@ -15,10 +15,7 @@ TensorEdit NoiseEdit(const EditContext& context, const NoiseOptions& options, No
   const std::string& name = context.tensor.name;
   const StreamKey key =
       context.key_for(options.redraw ? absl::StrCat(name, "/input ", context.draw) : name);
-  const auto apply = [=](const Chunk& chunk) {
-    for (uint32_t step = 0; step < taken; ++step) kernel(chunk, key, step, mean, sigma);
-  };
-  return {TensorEdit::Effect::kNoise, apply, static_cast<double>(mean) * taken, unit};
+  return {{kind, key, taken, mean, sigma}, static_cast<double>(mean) * taken, unit};
 }
 
 }  // namespace erode

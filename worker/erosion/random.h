@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 
 #include "worker/models/threefry.h"
 
@@ -18,8 +19,7 @@ ERODE_KERNEL float Logarithm(float x) {
   const float s = (mantissa - 1) / (mantissa + 1);
   const float q = s * s;
   const float series = 2 + q * (2.F / 3 + q * (2.F / 5 + q * (2.F / 7 + q * (2.F / 9))));
-  // NOLINTNEXTLINE(modernize-use-std-numbers): std::numbers is not for device code.
-  return s * series + static_cast<float>(exponent) * 0.69314718F;
+  return s * series + static_cast<float>(exponent) * std::numbers::ln2_v<float>;
 }
 
 struct ValuePair {
@@ -44,6 +44,20 @@ ERODE_KERNEL ValuePair Normals(Words bits) {
   return {length * (swap ? sine : cosine), length * (swap ? cosine : sine)};
 }
 
+// Of variance 1: between minus and plus the square root of 3.
+ERODE_KERNEL float Uniform(uint32_t bits) {
+  return (static_cast<float>(static_cast<int32_t>(bits >> 8)) - 8388607.5F) *
+         (0x1p-23F * std::numbers::sqrt3_v<float>);
+}
+
+// Of variance 1: between minus and plus the square root of 6. One bit gives the sign, and the
+// others go through the inverse of the distribution function.
+ERODE_KERNEL float Triangular(uint32_t bits) {
+  const float uniform = (static_cast<float>(static_cast<int32_t>(bits >> 1)) + 0.5F) * 0x1p-31F;
+  const float size = 2.44948974F * (1 - std::sqrt(uniform));
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(size) ^ (bits << 31));
+}
+
 // A keyed random order of the numbers below `size`, which is at most 2^31: a Feistel network on a
 // rectangle just larger than that, applied again to whatever lands outside.
 class Permutation {
@@ -60,7 +74,9 @@ class Permutation {
     const uint32_t mask = (1U << low_bits_) - 1;
     uint32_t low = index & mask;
     uint32_t high = index >> low_bits_;
+#ifndef __CUDACC__
 #pragma GCC unroll 4
+#endif
     for (const Words& key : keys_) {
       low = (low + (Hash(high ^ key.first) >> 16)) & mask;
       high += ((Hash(low ^ key.second) >> 16) * height_) >> 16;

@@ -6,6 +6,7 @@
 
 #include <ATen/Parallel.h>
 
+#include "worker/erosion/chunk.h"
 #include "worker/models/dtype.h"
 
 namespace erode {
@@ -23,29 +24,6 @@ struct Buffers {
   // Only for tensors with a focused edit: the weights in any focus, and the mean of their noise.
   alignas(64) std::array<uint32_t, kChunkSize> focused;
   alignas(64) std::array<float, kChunkSize> focus_mean;
-};
-
-// What a tensor's edits amount to.
-struct Effects {
-  explicit Effects(absl::Span<const TensorEdit> edits) {
-    for (const TensorEdit& edit : edits) {
-      const bool noise = edit.effect == TensorEdit::Effect::kNoise;
-      removes |= !noise;
-      focuses |= edit.focus != nullptr;
-      if (noise && sigma_unit == 0) sigma_unit = edit.sigma_unit;
-      if (!noise || edit.focus != nullptr) continue;
-      noise_everywhere = true;
-      mean += static_cast<float>(edit.mean);
-    }
-  }
-
-  bool removes = false;
-  bool focuses = false;
-  bool noise_everywhere = false;
-  // Of the noise that is everywhere.
-  float mean = 0;
-  // 0 without noise.
-  double sigma_unit = 0;
 };
 
 // Calls visit(sum, buffers, begin, size) for each chunk, with its values in buffers.weights.
@@ -74,10 +52,8 @@ Sum ReduceChunks(const StoredTensor& tensor, Visit visit) {
 
 ERODE_VECTORIZED void Land(Buffers& buffers, int size) {
   for (int i = 0; i < size; ++i) {
-    const float weight = buffers.weights[i];
-    const float moved = weight + buffers.change[i];
-    const float edited = buffers.removed[i] != 0 ? 0 : moved;
-    buffers.damaged[i] = buffers.in_scope[i] != 0 ? edited : weight;
+    buffers.damaged[i] = Edited(buffers.weights[i], buffers.change[i], buffers.removed[i] != 0,
+                                buffers.in_scope[i] != 0);
   }
 }
 
@@ -100,12 +76,13 @@ ERODE_KERNEL double SumOfSquares(int size, Term term) {
 }
 
 // Adds the part of a noise that lies in its focus.
-ERODE_VECTORIZED void ApplyFocused(const TensorEdit& edit, Chunk chunk, Buffers& buffers) {
+ERODE_VECTORIZED void ApplyFocused(const TensorEdit& edit, const AxisMask& focus, Chunk chunk,
+                                   Buffers& buffers) {
   std::array<uint32_t, kChunkSize> inside{};
-  edit.focus->AddTo(chunk.begin, chunk.size, inside.data());
+  focus.AddTo(chunk.begin, chunk.size, inside.data());
   std::array<float, kChunkSize> noise{};
   chunk.change = noise.data();
-  edit.apply(chunk);
+  ApplyToChunk(edit.action, chunk);
   const auto mean = static_cast<float>(edit.mean);
   for (int i = 0; i < kChunkSize; ++i) {
     buffers.change[i] += inside[i] != 0 ? noise[i] : 0;
@@ -125,10 +102,12 @@ void ApplyAll(absl::Span<const TensorEdit> edits, const Effects& effects, int64_
   const Chunk chunk{static_cast<uint32_t>(begin), size, buffers.change.data(),
                     buffers.removed.data()};
   for (const TensorEdit& edit : edits) {
-    if (edit.focus == nullptr) {
-      edit.apply(chunk);
+    if (!edit.mask.has_value()) {
+      ApplyToChunk(edit.action, chunk);
+    } else if (edit.action.is_noise()) {
+      ApplyFocused(edit, *edit.mask, chunk, buffers);
     } else {
-      ApplyFocused(edit, chunk, buffers);
+      edit.mask->AddTo(begin, size, chunk.removed);
     }
   }
 }
@@ -150,7 +129,7 @@ ERODE_VECTORIZED DamageTally Measure(const Buffers& buffers, int size, const Eff
     picked += buffers.in_scope[i] & picks[i];
     noised += gets_noise(i);
   }
-  DamageTally tally{targeted, changed, effects.removes || effects.focuses ? targeted : 0, picked};
+  DamageTally tally{.targeted = targeted, .changed = changed, .picked = picked};
   if (effects.sigma_unit == 0) return tally;
   const auto landed_less = [&](int i, float expected) {
     const float off = buffers.damaged[i] - buffers.weights[i] - expected;
@@ -182,10 +161,33 @@ DamageTally& DamageTally::operator+=(const DamageTally& other) {
   return *this;
 }
 
+Effects EffectsOf(absl::Span<const TensorEdit> edits) {
+  Effects effects;
+  for (const TensorEdit& edit : edits) {
+    effects.removes |= !edit.action.is_noise();
+    if (!edit.action.is_noise()) continue;
+    if (effects.sigma_unit == 0) effects.sigma_unit = edit.sigma_unit;
+    effects.focuses |= edit.mask.has_value();
+    if (edit.mask.has_value()) continue;
+    effects.noise_everywhere = true;
+    effects.mean += static_cast<float>(edit.mean);
+  }
+  return effects;
+}
+
+DamageTally Completed(DamageTally sums, const Effects& effects) {
+  if (effects.removes || effects.focuses) sums.pickable = sums.targeted;
+  if (const double unit = effects.sigma_unit; unit != 0) {
+    sums.noise_squares /= unit * unit;
+    sums.error_squares /= unit * unit;
+  }
+  return sums;
+}
+
 DamageTally RewriteTensor(const StoredTensor& pristine, absl::Span<const TensorEdit> edits,
                           const AxisMask* scope, v1::Dtype dtype, std::byte* output) {
-  const Effects effects(edits);
-  auto tally = ReduceChunks<DamageTally>(
+  const Effects effects = EffectsOf(edits);
+  const auto sums = ReduceChunks<DamageTally>(
       pristine, [&](DamageTally& sum, Buffers& buffers, int64_t begin, int size) {
         std::byte* const place = output + (begin * TraitsOf(dtype).bytes);
         const std::span weights = std::span(buffers.weights).first(size);
@@ -205,11 +207,7 @@ DamageTally RewriteTensor(const StoredTensor& pristine, absl::Span<const TensorE
         sum += Measure(buffers, size, effects);
         Narrow(dtype, damaged, place);
       });
-  if (const double unit = effects.sigma_unit; unit != 0) {
-    tally.noise_squares /= unit * unit;
-    tally.error_squares /= unit * unit;
-  }
-  return tally;
+  return Completed(sums, effects);
 }
 
 double RootMeanSquare(const StoredTensor& tensor) {

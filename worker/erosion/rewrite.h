@@ -28,6 +28,11 @@ struct DamageTally {
   double error_squares = 0;
 };
 
+Effects EffectsOf(absl::Span<const TensorEdit> edits);
+
+// The tally of a tensor, from one that lacks `pickable` and has its squares in the weights' units.
+DamageTally Completed(DamageTally sums, const Effects& effects);
+
 // Fills `output` with the tensor as `dtype`. If there is a `scope`, the edits touch only what it
 // marks. Neither the output nor the tally depends on the number of threads.
 DamageTally RewriteTensor(const StoredTensor& pristine, absl::Span<const TensorEdit> edits,

@@ -9,7 +9,7 @@ TensorEdit Edit(const EditContext& context) {
   noise.set_mean(context.erosion.training_noise().mean());
   noise.set_relative(context.erosion.training_noise().relative());
   noise.set_redraw(v1::REDRAW_PROMPT);
-  return NoiseEdit(context, NoiseOptions(noise), AddGaussianNoise);
+  return NoiseEdit(context, NoiseOptions(noise), Action::Kind::kGaussianNoise);
 }
 
 }  // namespace

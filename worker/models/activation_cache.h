@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <list>
+#include <vector>
 
 #include <ATen/core/Tensor.h>
 
@@ -17,8 +18,8 @@ class ActivationCache {
     int64_t bytes;
     // [the tree's rows, width]
     at::Tensor hidden;
-    // Only for prompts: those of the blocks below, [block, 2, rows, key_value_heads, head_size].
-    at::Tensor keys_and_values;
+    // Only for prompts: those of each block below, [2, rows, key_value_heads, head_size].
+    std::vector<at::Tensor> keys_and_values;
   };
 
   explicit ActivationCache(int64_t budget_bytes) : budget_bytes_(budget_bytes) {}

@@ -48,6 +48,12 @@ struct TensorInfo {
 };
 
 struct Anatomy {
+  int64_t CountWeights() const {
+    int64_t count = 0;
+    for (const TensorInfo& tensor : tensors) count += tensor.size();
+    return count;
+  }
+
   int blocks = 0;
   int heads = 0;
   int head_size = 0;

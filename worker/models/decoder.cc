@@ -1,5 +1,7 @@
 #include "worker/models/decoder.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include <ATen/ops/cat.h>
@@ -7,26 +9,31 @@
 #include <ATen/ops/linalg_vector_norm.h>
 
 #include "worker/models/linear.h"
-#include "worker/models/tensors.h"
+#include "worker/models/memory.h"
 
 namespace erode {
+
+std::vector<at::Tensor> Decoder::AllocateKeys(int blocks, int64_t rows) const {
+  std::vector<at::Tensor> parts;
+  for (int first = 0, end = 0; first < blocks; first = end) {
+    while (end < blocks && OptionsOf(end).device() == OptionsOf(first).device()) ++end;
+    const at::Tensor run = AllocateResident(
+        {end - first, 2, rows, config.key_value_heads, config.head_size}, OptionsOf(first));
+    std::ranges::move(run.unbind(), std::back_inserter(parts));
+  }
+  return parts;
+}
 
 DecoderPass::DecoderPass(const Decoder& decoder, const TokenBatch& batch)
     : config_(decoder.config), layout_(decoder.layout), weights_(decoder.weights), batch_(batch) {
   if (config_.rope_frequencies.empty()) return;
-  const at::Tensor& like = weights_.front();
-  const at::Tensor angles =
-      ToTensor(batch.positions, like.device(), at::kFloat)
-          .outer(ToTensor(config_.rope_frequencies, like.device(), at::kFloat))
-          .unsqueeze(1);
-  const at::Tensor cosines = angles.cos().mul_(config_.rope_gain).to(like.scalar_type());
-  const at::Tensor sines = angles.sin().mul_(config_.rope_gain).to(like.scalar_type());
-  cosines_ = at::cat({cosines, cosines}, 2);
-  sines_ = at::cat({sines.neg(), sines}, 2);
-}
-
-at::Tensor DecoderPass::Indexes(const std::vector<int32_t>& values) const {
-  return ToIndexes(values, weights_.front().device());
+  const at::Tensor angles = ToTensor(batch.positions, at::kCPU, at::kFloat)
+                                .outer(ToTensor(config_.rope_frequencies, at::kCPU, at::kFloat))
+                                .unsqueeze(1);
+  const at::Tensor cosines = angles.cos().mul_(config_.rope_gain).to(decoder.dtype());
+  const at::Tensor sines = angles.sin().mul_(config_.rope_gain).to(decoder.dtype());
+  cosines_ = Roaming(at::cat({cosines, cosines}, 2));
+  sines_ = Roaming(at::cat({sines.neg(), sines}, 2));
 }
 
 at::Tensor DecoderPass::Apply(const DecoderLayout::Module& linear, const at::Tensor& input,
@@ -55,10 +62,10 @@ at::Tensor DecoderPass::Normalize(const DecoderLayout::Module& norm,
 at::Tensor DecoderPass::Rotate(const at::Tensor& heads) const {
   if (!cosines_.defined()) return heads;
   const int64_t half = config_.head_size / 2;
-  at::Tensor rotated = heads.mul(cosines_);
+  at::Tensor rotated = heads.mul(cosines_.Beside(heads));
   for (const int64_t start : {int64_t{0}, half}) {
     rotated.narrow(2, start, half)
-        .addcmul_(heads.narrow(2, half - start, half), sines_.narrow(2, start, half));
+        .addcmul_(heads.narrow(2, half - start, half), sines_.Beside(heads).narrow(2, start, half));
   }
   return rotated;
 }
@@ -85,19 +92,22 @@ at::Tensor DecoderPass::Activate(const DecoderLayout::Block& modules,
 }
 
 at::Tensor DecoderPass::Embed() const {
-  at::Tensor hidden = weights_[layout_.token_embedding].index_select(0, Indexes(batch_.tokens));
+  const auto look_up = [&](int table, const std::vector<int32_t>& rows) {
+    return weights_[table].index_select(0, ToIndexes(rows, weights_[table].device()));
+  };
+  at::Tensor hidden = look_up(layout_.token_embedding, batch_.tokens);
   if (layout_.position_embedding != DecoderLayout::kAbsent) {
-    hidden.add_(weights_[layout_.position_embedding].index_select(0, Indexes(batch_.positions)));
+    hidden.add_(look_up(layout_.position_embedding, batch_.positions));
   }
   return hidden;
 }
 
 at::Tensor DecoderPass::RunBlock(int block, const at::Tensor& hidden, Attention attention) const {
   const DecoderLayout::Block& modules = layout_.blocks[block];
-  at::Tensor attended = Attend(block, Normalize(modules.attention_norm, hidden), attention);
-  at::Tensor stream = hidden;
+  at::Tensor stream = hidden.to(weights_[modules.attention_norm.weight].device());
+  at::Tensor attended = Attend(block, Normalize(modules.attention_norm, stream), attention);
   if (block + 1 == config_.blocks) {
-    const at::Tensor read = Indexes(batch_.read_rows);
+    const at::Tensor read = ToIndexes(batch_.read_rows, stream.device());
     stream = stream.index_select(0, read);
     if (batch_.read_rows.empty()) return stream;
     attended = attended.index_select(0, read);
@@ -108,7 +118,9 @@ at::Tensor DecoderPass::RunBlock(int block, const at::Tensor& hidden, Attention 
 }
 
 at::Tensor DecoderPass::Finish(const at::Tensor& hidden) const {
-  return Normalize(layout_.final_norm, hidden);
+  // A head that is tied to the embeddings is back on the first device.
+  return Normalize(layout_.final_norm, hidden.to(weights_[layout_.final_norm.weight].device()))
+      .to(weights_[layout_.head].device());
 }
 
 }  // namespace erode

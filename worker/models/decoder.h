@@ -8,15 +8,28 @@
 
 #include "worker/models/decoder_config.h"
 #include "worker/models/decoder_layout.h"
+#include "worker/models/footprint.h"
+#include "worker/models/tensors.h"
 #include "worker/models/token_tree.h"
 
 namespace erode {
 
-// A decoder-only transformer with some weights. It owns nothing.
+// A decoder-only transformer with some weights. It owns nothing. Its blocks may lie on different
+// devices, but each lies on one.
 struct Decoder {
   // [vocabulary, width]
   const at::Tensor& head() const { return weights[layout.head]; }
-  at::TensorOptions options() const { return weights.front().options(); }
+  at::ScalarType dtype() const { return weights.front().scalar_type(); }
+  Footprint footprint() const {
+    return {config, layout.anatomy, head().element_size(), head().is_cpu()};
+  }
+  at::TensorOptions OptionsOf(int block) const {
+    return weights[layout.blocks[block].attention_norm.weight].options();
+  }
+
+  // For each of the first `blocks`, on its device: room for the keys and values of `rows` tokens,
+  // [2, rows, key_value_heads, head_size].
+  std::vector<at::Tensor> AllocateKeys(int blocks, int64_t rows) const;
 
   const DecoderConfig& config;
   const DecoderLayout& layout;
@@ -38,10 +51,10 @@ class DecoderPass {
 
   at::Tensor Embed() const;
 
-  // Leaves `hidden` as it was. The last block returns only the batch's read rows.
+  // Leaves `hidden` as it was, on any device. The last block returns only the batch's read rows.
   at::Tensor RunBlock(int block, const at::Tensor& hidden, Attention attention) const;
 
-  // Turns the last block's output into the head's input.
+  // Turns the last block's output into the head's input, on the head's device.
   at::Tensor Finish(const at::Tensor& hidden) const;
 
  private:
@@ -52,15 +65,14 @@ class DecoderPass {
   at::Tensor Attend(int block, const at::Tensor& input, Attention attention) const;
   // The outputs of the MLP's hidden units.
   at::Tensor Activate(const DecoderLayout::Block& modules, const at::Tensor& input) const;
-  at::Tensor Indexes(const std::vector<int32_t>& values) const;
 
   const DecoderConfig& config_;
   const DecoderLayout& layout_;
   const std::vector<at::Tensor>& weights_;
   const TokenBatch& batch_;
   // [rows, 1, head_size]; undefined without rotary positions.
-  at::Tensor cosines_;
-  at::Tensor sines_;
+  Roaming cosines_;
+  Roaming sines_;
 };
 
 }  // namespace erode

@@ -144,6 +144,10 @@ absl::Status CheckStored(const TensorInfo& wanted, const StoredTensors& stored) 
 
 }  // namespace
 
+DecoderLayout ExpectedLayout(const DecoderConfig& config, std::string root) {
+  return LayoutBuilder(config, std::move(root)).Build();
+}
+
 absl::StatusOr<DecoderLayout> LayOutDecoder(const DecoderConfig& config,
                                             const StoredTensors& stored) {
   if (config.blocks > std::ssize(stored)) {
@@ -152,7 +156,7 @@ absl::StatusOr<DecoderLayout> LayOutDecoder(const DecoderConfig& config,
   }
   const DecoderConfig::Names& names = config.names;
   const bool bare = stored.contains(names.token_embedding + ".weight");
-  DecoderLayout layout = LayoutBuilder(config, bare ? "" : names.root).Build();
+  DecoderLayout layout = ExpectedLayout(config, bare ? "" : names.root);
 
   absl::flat_hash_set<std::string> used;
   for (const TensorInfo& tensor : layout.anatomy.tensors) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include <absl/status/statusor.h>
@@ -37,6 +38,9 @@ struct DecoderLayout {
   Module final_norm;
   int head = kAbsent;
 };
+
+// The tensors that `config` calls for, with `root` before their names.
+DecoderLayout ExpectedLayout(const DecoderConfig& config, std::string root = "");
 
 // Finds the tensors that `config` calls for. One that is missing, misshapen or left over is an
 // error, since the checkpoint would then be of some other model.

@@ -8,36 +8,13 @@
 #include "worker/models/tensors.h"
 
 namespace erode {
-namespace {
-
-// The most rows of a step.
-constexpr int32_t kMaxRows = 128;
-// Guesses fill a step only up to here. Beyond it, rows cost more than reading the weights does.
-constexpr int32_t kCheapRows = 24;
-constexpr int64_t kPoolBytes = 256 << 20;
-
-// The budget, or an eighth of the weights if that is more; but always enough for one batch of
-// prompts and one response.
-int32_t PoolSlots(const TreeWalk& walk, int64_t max_new_tokens) {
-  int64_t weight_bytes = 0;
-  for (const at::Tensor& weight : walk.decoder().weights) weight_bytes += weight.nbytes();
-  const int64_t budget =
-      std::max(kPoolBytes, weight_bytes / 8) / KeyValuePool::BytesPerSlot(walk.decoder());
-  int64_t least = 0;
-  for (const TokenBatch& batch : walk.tree().batches) {
-    least = std::max(least, batch.carried + batch.rows() + max_new_tokens);
-  }
-  const int64_t most = walk.tree().rows + (walk.tree().sequences * max_new_tokens);
-  return static_cast<int32_t>(std::clamp(budget, least, most));
-}
-
-}  // namespace
 
 Generator::Generator(TreeWalk walk, const Decoding& decoding, uint32_t first_prompt)
     : walk_(std::move(walk)),
       decoding_(decoding),
       first_prompt_(first_prompt),
-      pool_(walk_.decoder(), PoolSlots(walk_, decoding.max_new_tokens)),
+      pool_(walk_.decoder(),
+            walk_.decoder().footprint().PoolSlots(walk_.tree(), decoding.max_new_tokens)),
       responses_(walk_.tree().sequences) {}
 
 int32_t Generator::Needs(const Lane& lane) const {
@@ -51,21 +28,20 @@ int32_t Generator::SpareSlots() const {
 }
 
 int32_t Generator::Step() {
-  while (!waiting_.empty() && active_.size() < kMaxRows &&
+  while (!waiting_.empty() && active_.size() < kMostStepRows &&
          Needs(waiting_.front()) <= SpareSlots()) {
     active_.push_back(std::move(waiting_.front()));
     waiting_.pop_front();
   }
-  const bool wants_prompts = waiting_.empty() && active_.size() < kMaxRows && !walk_.done();
+  const bool wants_prompts = waiting_.empty() && active_.size() < kMostStepRows && !walk_.done();
   return wants_prompts && walk_.next().rows() <= SpareSlots() ? ReadPrompts() : Decode();
 }
 
 int32_t Generator::ReadPrompts() {
   const TokenBatch& batch = walk_.next();
-  const at::Device device = walk_.decoder().head().device();
   std::vector<int32_t> own(batch.rows());
   std::ranges::generate(own, [&] { return pool_.Take(); });
-  const at::Tensor own_slots = ToIndexes(own, device);
+  const Roaming own_slots(own);
   const at::Tensor features =
       walk_.Advance([&](int block, const at::Tensor& keys, const at::Tensor& values) {
         pool_.Store(block, own_slots, keys, values);
@@ -87,7 +63,8 @@ int32_t Generator::ReadPrompts() {
     reads.push_back(target.read);
     places.push_back(PlaceOf(target.sequence, 0));
   }
-  const Tokens chosen = Choose(features.index_select(0, ToIndexes(reads, device)), places);
+  const Tokens chosen =
+      Choose(features.index_select(0, ToIndexes(reads, features.device())), places);
   for (size_t i = 0; i < chosen.size(); ++i) {
     const int32_t row = batch.read_rows[reads[i]];
     std::vector<int32_t> path = AncestorSlots(batch, row);
@@ -100,7 +77,7 @@ int32_t Generator::ReadPrompts() {
 }
 
 int32_t Generator::Decode() {
-  const int32_t guesses = std::max(static_cast<int32_t>(kCheapRows / active_.size()) - 1, 0);
+  const int32_t guesses = std::max(static_cast<int32_t>(kCheapStepRows / active_.size()) - 1, 0);
   TokenBatch batch;
   std::vector<int32_t> own;
   std::vector<std::span<const int32_t>> paths;
@@ -125,8 +102,9 @@ int32_t Generator::Decode() {
 
   const Decoder& decoder = walk_.decoder();
   const DecoderPass pass(decoder, batch);
-  const SlotAttention attention(std::move(paths), decoder.options());
-  const at::Tensor own_slots = ToIndexes(own, decoder.head().device());
+  const SlotAttention attention(
+      std::move(paths), /*in_place=*/decoder.head().is_cpu() && decoder.dtype() == at::kFloat);
+  const Roaming own_slots(own);
   at::Tensor hidden = pass.Embed();
   for (int block = 0; block < decoder.config.blocks; ++block) {
     hidden = pass.RunBlock(block, hidden,
@@ -164,7 +142,7 @@ TokenPlace Generator::PlaceOf(int32_t prompt, size_t ahead) const {
 Tokens Generator::Choose(const at::Tensor& features, const std::vector<TokenPlace>& places) const {
   Tokens chosen;
   while (chosen.size() < places.size()) {
-    const size_t rows = std::min<size_t>(kMaxRows, places.size() - chosen.size());
+    const size_t rows = std::min<size_t>(kMostStepRows, places.size() - chosen.size());
     const at::Tensor logits =
         Linear(features.narrow(0, chosen.size(), rows), walk_.decoder().head());
     const Tokens some =

@@ -4,22 +4,16 @@
 
 #include <ATen/ops/stack.h>
 
+#include "worker/models/footprint.h"
 #include "worker/models/linear.h"
 #include "worker/models/tensors.h"
 
 namespace erode {
-namespace {
-
-// Logits are made this many at a time, so that they are still in cache when they are reduced.
-constexpr int64_t kLogitsAtOnce = 1 << 20;
-
-}  // namespace
 
 void ScoreTargets(const at::Tensor& features, const at::Tensor& head, const TokenBatch& batch,
                   Greedy greedy, absl::Span<SequenceScore> scores) {
   const int64_t vocabulary = head.size(0);
-  const int64_t columns =
-      std::clamp<int64_t>(kLogitsAtOnce / features.size(0) / 256 * 256, 256, 4096);
+  const int64_t columns = LogitColumns(features.size(0), head.is_cpu());
   // The targets in each slice of the vocabulary: their numbers, and their places in its logits.
   std::vector<std::vector<int32_t>> numbers((vocabulary + columns - 1) / columns);
   std::vector<std::vector<int32_t>> places(numbers.size());

@@ -2,23 +2,14 @@
 
 #include <numeric>
 
-#include "worker/models/memory.h"
-
 namespace erode {
 
 KeyValuePool::KeyValuePool(const Decoder& decoder, int32_t slots) : holds_(slots), free_(slots) {
-  const DecoderConfig& config = decoder.config;
-  const at::Tensor all = AllocateResident(
-      {2, config.blocks, slots, config.key_value_heads, config.head_size}, decoder.options());
-  keys_ = all[0].unbind();
-  values_ = all[1].unbind();
+  for (const at::Tensor& block : decoder.AllocateKeys(decoder.config.blocks, slots)) {
+    keys_.push_back(block[0]);
+    values_.push_back(block[1]);
+  }
   std::iota(free_.rbegin(), free_.rend(), 0);
-}
-
-int64_t KeyValuePool::BytesPerSlot(const Decoder& decoder) {
-  const DecoderConfig& config = decoder.config;
-  return decoder.head().element_size() * 2 * config.blocks * config.key_value_heads *
-         config.head_size;
 }
 
 int32_t KeyValuePool::Take() {
@@ -38,10 +29,10 @@ void KeyValuePool::Release(std::span<const int32_t> slots) {
   }
 }
 
-void KeyValuePool::Store(int block, const at::Tensor& slots, const at::Tensor& keys,
+void KeyValuePool::Store(int block, const Roaming& slots, const at::Tensor& keys,
                          const at::Tensor& values) {
-  keys_[block].index_copy_(0, slots, keys);
-  values_[block].index_copy_(0, slots, values);
+  keys_[block].index_copy_(0, slots.Beside(keys), keys);
+  values_[block].index_copy_(0, slots.Beside(values), values);
 }
 
 }  // namespace erode

@@ -13,8 +13,6 @@ class KeyValuePool {
  public:
   KeyValuePool(const Decoder& decoder, int32_t slots);
 
-  static int64_t BytesPerSlot(const Decoder& decoder);
-
   int32_t free_slots() const { return static_cast<int32_t>(free_.size()); }
 
   // Takes a free slot, which must exist, and holds it once. A slot is free again when it has been
@@ -24,7 +22,7 @@ class KeyValuePool {
   void Release(std::span<const int32_t> slots);
 
   // `slots` is [rows], and the others are [rows, key_value_heads, head_size].
-  void Store(int block, const at::Tensor& slots, const at::Tensor& keys, const at::Tensor& values);
+  void Store(int block, const Roaming& slots, const at::Tensor& keys, const at::Tensor& values);
 
   // [slots, key_value_heads, head_size]
   const at::Tensor& keys(int block) const { return keys_[block]; }

@@ -7,7 +7,6 @@
 #include <ATen/ops/scaled_dot_product_attention.h>
 
 #include "worker/models/kernel.h"
-#include "worker/models/tensors.h"
 
 namespace erode {
 namespace {
@@ -69,10 +68,9 @@ ERODE_VECTORIZED void AttendRow(const float* query, const float* keys, const flo
 
 }  // namespace
 
-SlotAttention::SlotAttention(std::vector<std::span<const int32_t>> paths,
-                             const at::TensorOptions& options)
+SlotAttention::SlotAttention(std::vector<std::span<const int32_t>> paths, bool in_place)
     : paths_(std::move(paths)) {
-  if (options.device().is_cpu() && options.dtype() == at::kFloat) return;
+  if (in_place) return;
   size_t length = 0;
   for (const auto& path : paths_) length = std::max(length, path.size());
   std::vector<int32_t> slots;
@@ -84,8 +82,8 @@ SlotAttention::SlotAttention(std::vector<std::span<const int32_t>> paths,
     slots.resize(slots.size() + length - path.size(), path.front());
     counts.resize(slots.size(), 0);
   }
-  slots_ = ToIndexes(slots, options.device());
-  mask_ = ToTensor(counts, options.device(), at::kBool).view({std::ssize(paths_), 1, 1, -1});
+  slots_ = Roaming(slots);
+  mask_ = Roaming(ToTensor(counts, at::kCPU, at::kBool).view({std::ssize(paths_), 1, 1, -1}));
 }
 
 at::Tensor SlotAttention::Attend(const at::Tensor& queries, const at::Tensor& keys,
@@ -94,11 +92,12 @@ at::Tensor SlotAttention::Attend(const at::Tensor& queries, const at::Tensor& ke
   const HeadShape shape{queries.size(1), keys.size(1), keys.size(2)};
   if (slots_.defined()) {
     const auto gather = [&](const at::Tensor& all) {
-      return all.index_select(0, slots_).unflatten(0, {rows, -1}).transpose(1, 2);
+      return all.index_select(0, slots_.Beside(all)).unflatten(0, {rows, -1}).transpose(1, 2);
     };
     // The queries that share a key stand in for positions.
     return at::scaled_dot_product_attention(queries.unflatten(1, {shape.key_value_heads, -1}),
-                                            gather(keys), gather(values), mask_, /*dropout_p=*/0,
+                                            gather(keys), gather(values), mask_.Beside(queries),
+                                            /*dropout_p=*/0,
                                             /*is_causal=*/false, scale)
         .flatten(1);
   }

@@ -6,14 +6,17 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "worker/models/tensors.h"
+
 namespace erode {
 
 // Attention in which each row sees a list of slots of its own. Made once for a batch, and used in
 // every block.
 class SlotAttention {
  public:
-  // A path for each row, none of them empty. What they point to must outlive this.
-  SlotAttention(std::vector<std::span<const int32_t>> paths, const at::TensorOptions& options);
+  // A path for each row, none of them empty. What they point to must outlive this. Slots can be
+  // read `in_place` only as fp32 on the CPU.
+  SlotAttention(std::vector<std::span<const int32_t>> paths, bool in_place);
 
   // Takes queries [rows, heads, size], and contiguous keys and values [slots, key_value_heads,
   // size]. Returns [rows, heads * size].
@@ -22,10 +25,10 @@ class SlotAttention {
 
  private:
   std::vector<std::span<const int32_t>> paths_;
-  // Unless the slots are read in place, as fp32 on the CPU is: the paths padded to one length,
+  // Unless the slots are read in place: the paths padded to one length,
   // [rows * length], and which of those count, [rows, 1, 1, length].
-  at::Tensor slots_;
-  at::Tensor mask_;
+  Roaming slots_;
+  Roaming mask_;
 };
 
 }  // namespace erode

@@ -1,6 +1,7 @@
 // Small steps between plain C++ and LibTorch.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include <ATen/core/Tensor.h>
@@ -26,5 +27,28 @@ at::Tensor ToTensor(const std::vector<T>& values, at::Device device, at::ScalarT
 inline at::Tensor ToIndexes(const std::vector<int32_t>& values, at::Device device) {
   return ToTensor(values, device, at::kLong);
 }
+
+// A constant of a batch that every block reads, on whichever device the block is. Blocks come in
+// order, so only the latest copy is kept.
+class Roaming {
+ public:
+  Roaming() = default;
+  explicit Roaming(at::Tensor tensor) : original_(std::move(tensor)), copy_(original_) {}
+
+  // Of indexes.
+  explicit Roaming(const std::vector<int32_t>& values) : Roaming(ToIndexes(values, at::kCPU)) {}
+
+  bool defined() const { return original_.defined(); }
+
+  // On the device of `other`.
+  const at::Tensor& Beside(const at::Tensor& other) const {
+    if (copy_.device() != other.device()) copy_ = original_.to(other.device());
+    return copy_;
+  }
+
+ private:
+  at::Tensor original_;
+  mutable at::Tensor copy_;
+};
 
 }  // namespace erode

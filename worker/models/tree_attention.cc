@@ -7,7 +7,7 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 
-#include "worker/models/tensors.h"
+#include "worker/models/footprint.h"
 
 namespace erode {
 namespace {
@@ -17,11 +17,11 @@ at::Tensor RowTaint(const at::Tensor& tensor) { return tensor.flatten(1).mul(0).
 
 }  // namespace
 
-TreeAttention::TreeAttention(const TokenBatch& batch, const at::TensorOptions& options)
-    : batch_(batch), options_(options) {
+TreeAttention::TreeAttention(const TokenBatch& batch, at::ScalarType dtype)
+    : batch_(batch), dtype_(dtype) {
   for (int32_t row = 0; row < batch.rows(); row += tiles_.back().rows) {
     // Masked pairs are wasted work, so tiles are large only below a long path.
-    const int32_t rows = std::clamp(batch.positions[row], 64, 256);
+    const int32_t rows = std::clamp(batch.positions[row], 64, kMostTileRows);
     tiles_.push_back(MakeTile(row, std::min(rows, batch.rows() - row)));
   }
 }
@@ -47,9 +47,8 @@ TreeAttention::Tile TreeAttention::MakeTile(int32_t first_row, int32_t rows) con
   }
 
   Tile tile{first_row, rows, slots.front(), width};
-  if (slots.back() - slots.front() >= width) tile.slots = ToIndexes(slots, options_.device());
-  tile.mask =
-      ToTensor(mask, options_.device(), options_.dtype().toScalarType()).view({rows, width});
+  if (slots.back() - slots.front() >= width) tile.slots = Roaming(slots);
+  tile.mask = Roaming(ToTensor(mask, at::kCPU, dtype_).view({rows, width}));
   return tile;
 }
 
@@ -58,11 +57,11 @@ at::Tensor TreeAttention::AttendTile(const Tile& tile, const at::Tensor& queries
                                      double scale) {
   const auto by_head = [](const at::Tensor& rows) { return rows.transpose(0, 1).unsqueeze(0); };
   const auto visible = [&](const at::Tensor& all) {
-    return by_head(tile.slots.defined() ? all.index_select(0, tile.slots)
+    return by_head(tile.slots.defined() ? all.index_select(0, tile.slots.Beside(all))
                                         : all.narrow(0, tile.first_slot, tile.slot_count));
   };
   return at::scaled_dot_product_attention(by_head(queries.narrow(0, tile.first_row, tile.rows)),
-                                          visible(keys), visible(values), tile.mask,
+                                          visible(keys), visible(values), tile.mask.Beside(queries),
                                           /*dropout_p=*/0, /*is_causal=*/false, scale,
                                           /*enable_gqa=*/queries.size(1) != keys.size(1))
       .squeeze(0)

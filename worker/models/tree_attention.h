@@ -4,6 +4,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "worker/models/tensors.h"
 #include "worker/models/token_tree.h"
 
 namespace erode {
@@ -12,7 +13,7 @@ namespace erode {
 // which must outlive it, and used in every block.
 class TreeAttention {
  public:
-  TreeAttention(const TokenBatch& batch, const at::TensorOptions& options);
+  TreeAttention(const TokenBatch& batch, at::ScalarType dtype);
 
   // Takes queries [rows, heads, size], and keys and values [slots, key_value_heads, size].
   // Returns [rows, heads * size].
@@ -28,9 +29,9 @@ class TreeAttention {
     // The ancestors, then the rows. `slots` is undefined when they run on from `first_slot`.
     int32_t first_slot;
     int32_t slot_count;
-    at::Tensor slots;
+    Roaming slots;
     // [rows, slot_count]: 0 where a row may look, and -infinity elsewhere.
-    at::Tensor mask;
+    Roaming mask;
   };
 
   Tile MakeTile(int32_t first_row, int32_t rows) const;
@@ -38,7 +39,7 @@ class TreeAttention {
                                const at::Tensor& values, double scale);
 
   const TokenBatch& batch_;
-  at::TensorOptions options_;
+  at::ScalarType dtype_;
   std::vector<Tile> tiles_;
 };
 

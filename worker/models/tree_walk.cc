@@ -16,15 +16,11 @@ TreeWalk::TreeWalk(const Decoder& decoder, const TokenTree& tree, ActivationCach
   if (const ActivationCache::Entry* found = cache.Find(tree.id, boundary)) found_ = *found;
   if (!options.fill_cache || boundary == found_.block) return;
 
-  const int64_t keys_per_row =
-      options.with_keys ? int64_t{2} * boundary * config.key_value_heads * config.head_size : 0;
-  const int64_t bytes = tree.rows * (config.width + keys_per_row) * decoder.head().element_size();
+  const int64_t bytes = decoder.footprint().CacheBytes(tree, boundary, options.with_keys);
   if (!cache.MakeRoom(bytes, boundary, /*spare_latest=*/found_.block > 0)) return;
   kept_ = {tree.id, boundary, bytes,
-           AllocateResident({tree.rows, config.width}, decoder.options())};
-  if (!options.with_keys) return;
-  kept_.keys_and_values = AllocateResident(
-      {boundary, 2, tree.rows, config.key_value_heads, config.head_size}, decoder.options());
+           AllocateResident({tree.rows, config.width}, decoder.OptionsOf(boundary))};
+  if (options.with_keys) kept_.keys_and_values = decoder.AllocateKeys(boundary, tree.rows);
 }
 
 at::Tensor TreeWalk::Advance(KeySink sink) {
@@ -34,18 +30,18 @@ at::Tensor TreeWalk::Advance(KeySink sink) {
   };
   const auto hand_over = [&](int block, const at::Tensor& keys, const at::Tensor& values) {
     sink(block, keys, values);
-    if (block >= kept_.block || !kept_.keys_and_values.defined()) return;
+    if (block >= std::ssize(kept_.keys_and_values)) return;
     own_rows(kept_.keys_and_values[block][0]).copy_(keys);
     own_rows(kept_.keys_and_values[block][1]).copy_(values);
   };
-  const at::Tensor& cached = found_.keys_and_values;
-  for (int block = 0; cached.defined() && block < found_.block; ++block) {
+  const std::vector<at::Tensor>& cached = found_.keys_and_values;
+  for (int block = 0; block < std::ssize(cached); ++block) {
     hand_over(block, own_rows(cached[block][0]), own_rows(cached[block][1]));
   }
 
   const DecoderPass pass(decoder_, batch);
-  const TreeAttention attention(batch, decoder_.options());
-  const at::Tensor carry = ToIndexes(batch.carry, decoder_.head().device());
+  const TreeAttention attention(batch, decoder_.dtype());
+  const Roaming carry(batch.carry);
   at::Tensor hidden = found_.block > 0 ? own_rows(found_.hidden) : pass.Embed();
   for (int block = found_.block; block < decoder_.config.blocks; ++block) {
     if (block > 0 && block == kept_.block) own_rows(kept_.hidden).copy_(hidden);
@@ -57,7 +53,7 @@ at::Tensor TreeWalk::Advance(KeySink sink) {
         keys = at::cat({path.keys, keys});
         values = at::cat({path.values, values});
       }
-      path = {keys.index_select(0, carry), values.index_select(0, carry)};
+      path = {keys.index_select(0, carry.Beside(keys)), values.index_select(0, carry.Beside(keys))};
       return attention.Attend(queries, keys, values, scale);
     };
     hidden = pass.RunBlock(block, hidden, attend);

@@ -1,7 +1,8 @@
+erode_library(subjects SOURCES engine.cc language_subject.cc subject.cc USES erode_erosion)
 erode_library(pipelines
   SOURCES battery.cc battery_items.cc battery_likelihood.cc battery_rows.cc battery_weights.cc
           battery_written.cc documents.cc generation.cc interview_plan.cc interviewer.cc
-          engine.cc experiment.cc inputs.cc item_tree.cc
-          language_subject.cc perplexity.cc pipeline.cc subject.cc
+          experiment.cc inputs.cc item_tree.cc
+          perplexity.cc pipeline.cc
           architecture.cc classification.cc labelled_texts.cc text_cnn_subject.cc text_dataset.cc
-  USES erode_chat erode_erosion erode_text erode_tokenizer erode_training)
+  USES erode_chat erode_subjects erode_text erode_tokenizer erode_training)

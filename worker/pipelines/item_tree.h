@@ -23,6 +23,8 @@ class ItemTree {
   absl::StatusOr<std::vector<Tokens>> Generate(LanguageSubject& subject,
                                                const Decoding& decoding) const;
 
+  const TokenTree& whole() const { return whole_; }
+
  private:
   TokenTree TreeOf(int first_item, int items) const;
 

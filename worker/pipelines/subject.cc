@@ -1,9 +1,12 @@
 #include "worker/pipelines/subject.h"
 
-#include <ATen/ops/empty.h>
+#include <algorithm>
+
 #include <c10/core/InferenceMode.h>
 
+#include "worker/models/devices.h"
 #include "worker/models/memory.h"
+#include "worker/models/placement.h"
 #include "worker/models/tensors.h"
 
 namespace erode {
@@ -15,9 +18,14 @@ Subject::Subject(const Model& model, v1::Dtype dtype, const EngineOptions& optio
       progress_(progress),
       pristine_(model.anatomy().tensors.size(), false) {
   const c10::InferenceMode inference;
-  const at::TensorOptions kind = at::device(at::Device(options.device)).dtype(ScalarTypeOf(dtype));
+  const std::vector<c10::Device> devices = DevicesOf(options.device);
+  std::vector<int64_t> capacities(devices.size());
+  std::ranges::transform(devices, capacities.begin(), CapacityBytes);
+  const std::vector<int> places = PlaceTensors(model.anatomy(), capacities);
   for (const TensorInfo& tensor : model.anatomy().tensors) {
-    weights_.push_back(AllocateResident(tensor.shape, kind));
+    const c10::Device device = devices[places[weights_.size()]];
+    weights_.push_back(
+        AllocateResident(tensor.shape, at::device(device).dtype(ScalarTypeOf(dtype))));
   }
 }
 
@@ -28,11 +36,7 @@ DamageTally Subject::Apply(const Damage& damage) {
   DamageTally tally;
   for (int index = 0; index < std::ssize(pristine_); ++index) {
     if (pristine_[index] && !damage.Touches(index)) continue;
-    const at::Tensor& weight = weights_[index];
-    const at::Tensor staged =
-        weight.is_cpu() ? weight : at::empty(weight.sizes(), weight.options().device(at::kCPU));
-    tally += damage.Write(index, dtype_, static_cast<std::byte*>(staged.mutable_data_ptr()));
-    if (!weight.is_cpu()) weight.copy_(staged);
+    tally += damage.Write(index, dtype_, weights_[index]);
     pristine_[index] = !damage.Touches(index);
   }
   damage_ = damage;

@@ -14,7 +14,7 @@ class Tensor;
 
 namespace erode {
 
-// The model under study: one working copy of the weights, resident on a device, that takes one
+// The model under study: one working copy of the weights, spread over the devices, that takes one
 // damage after another. Each architecture adds what its models can do. Not thread-safe. LibTorch's
 // exceptions pass through, after which the subject must be discarded.
 class Subject {

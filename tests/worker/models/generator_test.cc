@@ -1,7 +1,8 @@
 // Generation on each device, checked against scoring, which keeps no keys and guesses nothing.
 #include <ATen/ops/randn.h>
 
-#include "tests/worker/random_llama.h"
+#include "tests/worker/each_device.h"
+#include "worker/models/devices.h"
 #include "worker/models/slot_attention.h"
 #include "worker/pipelines/language_subject.h"
 
@@ -34,36 +35,37 @@ bool EndsInASeventh(std::span<const int32_t> response) {
 
 bool Never(std::span<const int32_t> /*response*/) { return false; }
 
-class GeneratorTest : public testing::TestWithParam<std::string> {
+class GeneratorTest : public DeviceTest {
  protected:
-  void SetUp() override {
-    ASSERT_THAT(SetUpEngine({GetParam()}, 0), IsOk());
-    Erode(subject_, "all");
-  }
+  GeneratorTest() { Erode(subject_, "all"); }
 
   void Erode(Subject& subject, const std::string& layers, double sigma = 0.1) {
-    v1::Damage point;
-    point.mutable_method()->add_erosions()->mutable_gaussian_noise();
-    point.mutable_doses()->insert({"sigma", sigma});
-    point.mutable_layers()->add_selectors(layers);
-    subject.Apply(Damage::Resolve(point, model_, "model").value());
+    subject.Apply(Damage::Resolve(PointOf("gaussian_noise", layers, sigma), model_, "").value());
   }
 
-  void ExpectGreedy(Sequences prompts, const std::vector<Tokens>& responses) {
-    for (size_t i = 0; i < prompts.size(); ++i) {
-      prompts[i].mutable_tokens()->Add(responses[i].begin(), responses[i].end());
+  // Half precision rounds the two ways of computing apart, which decides some close calls.
+  void ExpectGreedy(const Sequences& prompts, const std::vector<Tokens>& responses) {
+    Sequences steps;
+    for (size_t i = 0; v1::TokenSequence sequence : prompts) {
+      for (const int32_t token : responses[i++]) {
+        sequence.set_scored_from(sequence.tokens_size());
+        sequence.add_tokens(token);
+        steps.push_back(sequence);
+      }
     }
-    const auto scores = subject_.Score(TreeOf(prompts), Greedy::kCompute).value();
-    EXPECT_THAT(scores, testing::Each(testing::Field(&SequenceScore::greedy, 1)));
+    const auto scores = subject_.Score(TreeOf(steps), Greedy::kCompute).value();
+    EXPECT_LE(std::ranges::count(scores, 0, &SequenceScore::greedy),
+              fp32() ? 0 : steps.size() / 10);
   }
 
-  const ModelFolder model_ = RandomLlama();
+  const ModelFolder model_ = RandomModel(kTinyLlama);
   EngineProgress progress_;
-  LanguageSubject subject_{model_, v1::DTYPE_FP32, {GetParam()}, progress_};
+  LanguageSubject subject_{model_, dtype(), {devices()}, progress_};
 };
 
 TEST_P(GeneratorTest, ResponsesAreGreedyAndEndWhenTold) {
-  const Sequences prompts = Prompts(300);
+  // Simulated devices are slow to start each operation.
+  const Sequences prompts = Prompts(simulated() ? 30 : 300);
   // With the larger limit, the pool has room for only a few responses at a time.
   for (const int limit : {40, 30000}) {
     for (const int rows : {5, 1024}) {
@@ -99,9 +101,13 @@ TEST_P(GeneratorTest, ASampleDependsOnTheSeedAndThePromptsNumberAlone) {
   const Sequences prompts = Prompts(10);
   Decoding decoding{30, 0.3, 0.9, 5, Never};
   const auto together = subject_.Generate(TreeOf(prompts), decoding).value();
+  EXPECT_EQ(subject_.Generate(TreeOf(prompts), decoding).value(), together);
+  int unchanged = 0;
   for (uint32_t i = 0; i < prompts.size(); ++i) {
-    EXPECT_EQ(subject_.Generate(TreeOf({prompts[i]}), decoding, i).value()[0], together[i]);
+    unchanged += subject_.Generate(TreeOf({prompts[i]}), decoding, i).value()[0] == together[i];
   }
+  // In half precision, the batch changes the rounding enough to move some draws.
+  EXPECT_GE(unchanged, fp32() ? 10 : 1);
   EXPECT_NE(subject_.Generate(TreeOf({prompts[0]}), decoding, 1).value()[0], together[0]);
   ++decoding.seed;
   EXPECT_NE(subject_.Generate(TreeOf(prompts), decoding).value(), together);
@@ -111,7 +117,7 @@ TEST_P(GeneratorTest, CachedKeysChangeNoToken) {
   const TokenTree tree = TreeOf(Prompts(30), {.batch_rows = 40});
   const Decoding decoding{12, 0, 1, 0, Never};
   for (const char* layers : {"1", "1/mlp", "3", "2", "3/attention"}) {
-    LanguageSubject fresh(model_, v1::DTYPE_FP32, {GetParam(), 0}, progress_);
+    LanguageSubject fresh(model_, dtype(), {devices(), 0}, progress_);
     Erode(fresh, layers);
     const auto expected = fresh.Generate(tree, decoding).value();
     Erode(subject_, layers);
@@ -137,17 +143,20 @@ TEST_P(GeneratorTest, SlotsReadInPlaceAgreeWithSlotsGathered) {
   const at::Tensor values = at::randn({10, 2, 20});
   // Only the first row sees this slot.
   values[2].fill_(NAN);
-  const auto attend = [&](const at::TensorOptions& options) {
-    return SlotAttention(paths, options)
+  const auto attend = [&](const at::TensorOptions& options, bool in_place) {
+    return SlotAttention(paths, in_place)
         .Attend(queries.to(options), keys.to(options), values.to(options), 0.3)
         .to(at::kCPU, at::kDouble);
   };
-  const at::Tensor gathered = attend(at::device(at::Device(GetParam())).dtype(at::kDouble));
-  EXPECT_TRUE(attend(at::kFloat).allclose(gathered, 1e-5, 1e-5, /*equal_nan=*/true));
+  const at::Tensor gathered =
+      attend(at::device(DevicesOf(devices()).back()).dtype(ScalarTypeOf(dtype())), false);
+  const double tolerance = fp32() ? 1e-5 : 0.05;
+  EXPECT_TRUE(
+      attend(at::kFloat, true).allclose(gathered, tolerance, tolerance, /*equal_nan=*/true));
   EXPECT_TRUE(gathered.slice(0, 1).isfinite().all().item<bool>());
 }
 
-INSTANTIATE_TEST_SUITE_P(EachDevice, GeneratorTest, testing::ValuesIn(Devices()));
+ERODE_TEST_ON_EACH_DEVICE(GeneratorTest);
 
 }  // namespace
 }  // namespace erode

@@ -7,19 +7,27 @@
 #include <ATen/ops/randint.h>
 #include <gtest/gtest.h>
 
+#include "tests/worker/each_device.h"
+#include "worker/models/devices.h"
 #include "worker/models/tensors.h"
 
 namespace erode {
 namespace {
 
-TEST(TokenChoiceTest, GreedyChoiceIsArgmaxWithTiesAndNan) {
+using GreedyChoiceTest = DeviceTest;
+
+TEST_P(GreedyChoiceTest, IsArgmaxWithTiesAndNan) {
   for (const int64_t vocabulary : {1, 255, 256, 257, 1000}) {
-    const at::Tensor logits = at::randint(300, {200, vocabulary}, at::kFloat);
+    const at::Tensor logits = at::randint(250, {200, vocabulary}, at::kFloat);
     logits.masked_fill_(at::randint(2000, logits.sizes(), at::kFloat).eq(0), NAN);
-    const Tokens chosen = ChooseTokens(logits, std::vector<TokenPlace>(200), {});
+    const Tokens chosen =
+        ChooseTokens(logits.to(DevicesOf(devices()).back(), ScalarTypeOf(dtype())),
+                     std::vector<TokenPlace>(200), {});
     EXPECT_TRUE(ToIndexes(chosen, at::kCPU).equal(logits.argmax(1)));
   }
 }
+
+ERODE_TEST_ON_EACH_DEVICE(GreedyChoiceTest);
 
 // The textbook rule: sort, and keep tokens until they reach top_p.
 std::vector<double> Distribution(const std::vector<float>& logits, const Decoding& decoding) {

@@ -82,8 +82,7 @@ TEST(TreeAttention, EqualsAttentionOverEachRowsAncestors) {
     const at::Tensor queries = at::randn({batch.rows(), 4, 8});
     const at::Tensor keys = at::randn({batch.carried + batch.rows(), 2, 8});
     const at::Tensor values = at::randn(keys.sizes());
-    const at::Tensor output =
-        TreeAttention(batch, queries.options()).Attend(queries, keys, values, 0.5);
+    const at::Tensor output = TreeAttention(batch, at::kFloat).Attend(queries, keys, values, 0.5);
 
     for (int32_t row = 0; row < batch.rows(); ++row) {
       Tokens slots = AncestorSlots(batch, row);
