@@ -1,1 +1,2 @@
-erode_library(planning SOURCES planner.cc run_list.cc training_planner.cc USES erode_pipelines)
+erode_library(planning SOURCES estimates.cc planner.cc run_list.cc training_planner.cc
+              USES erode_pipelines)

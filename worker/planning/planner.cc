@@ -57,10 +57,18 @@ absl::Status PlanLanguageModel(const v1::SweepSpec& spec, int index, const Plann
   report.mutable_start_tokens()->Assign(tokenizer.prefix().begin(), tokenizer.prefix().end());
 
   ERODE_ASSIGN_OR_RETURN(RunList runs, RunList::Start(spec, study, host, plan));
-  return grid.Visit([&](const GridPoint& point) {
+  const int first_task = plan.tasks_size();
+  std::set<int> first_damaged_blocks;
+  ERODE_RETURN_IF_ERROR(grid.Visit([&](const GridPoint& point) {
     runs.Add(point);
+    if (point.damage.method().erosions_size() > 0)
+      first_damaged_blocks.insert(point.first_damaged_block);
     return absl::OkStatus();
-  });
+  }));
+  RecordEstimate(EstimateLanguageRun(study, model.config(), model.anatomy(), first_damaged_blocks,
+                                     /*on_cpu=*/host.device_kind == "cpu"),
+                 first_task, report, plan);
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -139,6 +139,15 @@ void RunList::Add(const GridPoint& point, bool training) {
   if (training) add("training", "training");
 }
 
+void RecordEstimate(const RunEstimate& estimate, int first_task, v1::PlanReport::Model& report,
+                    v1::Plan& plan) {
+  report.set_memory_bytes(estimate.memory_bytes);
+  report.set_run_operations(estimate.operations);
+  for (int task = first_task; task < plan.tasks_size(); ++task) {
+    plan.mutable_tasks(task)->set_memory_bytes(estimate.memory_bytes);
+  }
+}
+
 v1::PlanReport::Model& ReportModel(const ModelGrid& grid, const v1::Study& study, v1::Plan& plan) {
   v1::PlanReport::Model& report = *plan.mutable_report()->add_models() = grid.report();
   report.set_fingerprint(study.fingerprint());

@@ -13,6 +13,7 @@
 #include "erode/v1/task.pb.h"
 #include "worker/models/model.h"
 #include "worker/pipelines/pipeline.h"
+#include "worker/planning/estimates.h"
 #include "worker/planning/planner.h"
 
 namespace erode {
@@ -87,6 +88,10 @@ class RunList {
   // For each result of a run: its name, and a hash of what it evaluates.
   std::vector<std::pair<std::string, std::string>> slots_;
 };
+
+// Gives the estimate to the model's report, and to its runs: the plan's tasks from `first_task` on.
+void RecordEstimate(const RunEstimate& estimate, int first_task, v1::PlanReport::Model& report,
+                    v1::Plan& plan);
 
 // Adds a model to the plan's report, with what all models have in common.
 v1::PlanReport::Model& ReportModel(const ModelGrid& grid, const v1::Study& study, v1::Plan& plan);

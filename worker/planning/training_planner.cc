@@ -60,16 +60,17 @@ ModelView ViewOf(const v1::RunListing::Entry& entry) {
 }
 
 absl::Status CheckSize(const Anatomy& anatomy) {
-  int64_t weights = 0;
-  for (const TensorInfo& tensor : anatomy.tensors) weights += tensor.size();
+  const int64_t weights = anatomy.CountWeights();
   if (weights <= kMaxWeights) return absl::OkStatus();
   return BadInput("has ", Count(weights, "weight"), "; the limit is ",
                   Count(kMaxWeights, "weight"));
 }
 
-// Reads a model's data and prepares the evaluations on it.
+// Reads a model's data and prepares the evaluations on it. Raises `training_bytes` to what training
+// it needs.
 absl::StatusOr<v1::RunListing::Entry> PrepareModel(const v1::SweepSpec& spec, int index,
-                                                   const PlanningHost& host) {
+                                                   const PlanningHost& host,
+                                                   int64_t& training_bytes) {
   const std::string path = ElementPath("model", index);
   v1::RunListing::Entry entry;
   v1::Model& model = *entry.mutable_training()->mutable_model() = spec.model(index);
@@ -83,6 +84,8 @@ absl::StatusOr<v1::RunListing::Entry> PrepareModel(const v1::SweepSpec& spec, in
   model.mutable_train()->clear_seeds();
   *entry.mutable_vocabulary() = dataset.vocabulary();
   ERODE_RETURN_IF_ERROR(At(path, CheckSize(ViewOf(entry).anatomy())));
+  training_bytes = std::max(training_bytes,
+                            EstimateTrainingBytes(ViewOf(entry).anatomy(), dataset.ByteSizeLong()));
 
   const auto prepare = [&](const v1::Evaluation& evaluation, const Pipeline& pipeline,
                            const std::string& place) {
@@ -130,6 +133,7 @@ class TrainedRunLister {
     ERODE_ASSIGN_OR_RETURN(const auto grid,
                            ModelGrid::Resolve(spec_.grid(), model_, ModelLabel(model)));
     ERODE_ASSIGN_OR_RETURN(const std::string bytes, host_.read_blob(entry_.study()));
+    const int first_task = plan_.tasks_size();
     std::string digests;
     for (const uint32_t seed : SeedsOf(model.train().seeds())) {
       ERODE_ASSIGN_OR_RETURN(study_, ParseWhole<v1::Study>(bytes));
@@ -146,6 +150,7 @@ class TrainedRunLister {
     report.set_fingerprint(digests.empty() ? "" : Sha256Hex(digests));
     // A worker with a GPU does these on its CPU too.
     report.set_device_kind("cpu");
+    RecordEstimate(EstimateTextCnnRun(study_, model_.anatomy()), first_task, report, plan_);
     return absl::OkStatus();
   }
 
@@ -207,9 +212,10 @@ absl::Status PlanTrainings(const v1::SweepSpec& spec, const PlanningHost& host, 
   v1::RunListing listing;
   std::set<std::string> keys;
   double runs = 0;
+  int64_t training_bytes = 0;
   for (int i = 0; i < spec.model_size(); ++i) {
     v1::RunListing::Entry& entry = *listing.add_models();
-    ERODE_ASSIGN_OR_RETURN(entry, PrepareModel(spec, i, host));
+    ERODE_ASSIGN_OR_RETURN(entry, PrepareModel(spec, i, host, training_bytes));
     plan.add_blobs(entry.study());
     plan.add_blobs(entry.training().dataset());
     const ModelView model = ViewOf(entry);
@@ -225,6 +231,8 @@ absl::Status PlanTrainings(const v1::SweepSpec& spec, const PlanningHost& host, 
       }));
     }
   }
+  // Models of different sizes may share a data set, and so a model key.
+  for (v1::NewTask& task : *plan.mutable_tasks()) task.set_memory_bytes(training_bytes);
   v1::NewTask& next = *plan.add_tasks();
   next.set_kind(v1::TASK_KIND_PLAN);
   next.set_payload(listing.SerializeAsString());
