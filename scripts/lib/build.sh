@@ -4,8 +4,14 @@
 : "${root:?}"
 # shellcheck source=scripts/lib/environment.sh
 source "$root/scripts/lib/environment.sh"
+# shellcheck source=scripts/lib/gpus.sh
+source "$root/scripts/lib/gpus.sh"
 
-toolchain=$(ensure_environment "$root/environment.yml") || exit
+choose_cuda
+environments=("$root/environment.yml")
+[[ $cuda == OFF ]] || environments+=("$root/environment-cuda.yml")
+# With this variable, the installer does not look for a driver itself.
+toolchain=$(CONDA_OVERRIDE_CUDA=$cuda_release ensure_environment "${environments[@]}") || exit
 workspace=$erode_cache/checkout-$(digest <<<"$root $toolchain")
 build=$workspace/build
 
@@ -15,6 +21,7 @@ configure() {
   ln -sfn "$root" "$workspace/source"
   cmake -S "$workspace/source" -B "$build" -G Ninja --log-level=ERROR \
     -DCMAKE_BUILD_TYPE=Release \
+    -DERODE_CUDA="$cuda" \
     -DCMAKE_PREFIX_PATH="$toolchain" \
     -DCMAKE_CXX_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-g++" \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
