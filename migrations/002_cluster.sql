@@ -82,6 +82,18 @@ UPDATE tasks t SET waiting_for = (
   WHERE task_id = t.id AND p.state <> 'done')
 WHERE state IN ('failed', 'cancelled');
 
+-- Checking these would take a third of the time of queueing and recording. Each row is written by
+-- a transaction that has made or locked the row that it refers to.
+ALTER TABLE tasks DROP CONSTRAINT tasks_sweep_id_fkey;
+ALTER TABLE task_results DROP CONSTRAINT task_results_task_id_fkey;
+ALTER TABLE metrics DROP CONSTRAINT metrics_result_id_fkey;
+-- A fifth of the size of a B-tree, so it stays in memory.
+DROP INDEX results_by_key;
+CREATE INDEX results_by_key ON results USING hash (key);
+-- Claims step over the entries of tasks that have left the queue, until they are vacuumed.
+ALTER TABLE tasks SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 50000,
+                       vacuum_index_cleanup = on);
+
 -- The ready tasks of one model in one sweep are a lane. Any worker that can take one can take all.
 DROP INDEX tasks_ready, tasks_ready_by_model, tasks_blocked, tasks_by_lease;
 CREATE INDEX tasks_by_lane ON tasks (sweep_id, model_key, id) WHERE state = 'ready';

@@ -21,12 +21,17 @@ namespace erode {
 struct Coordinator {
   Coordinator(const std::string& database_address, const LeaseOptions& options,
               int requests_per_second)
-      : database(database_address), queue(database, options), limiter(requests_per_second) {}
+      : database(database_address),
+        express(database_address, 4),
+        queue(express, options),
+        limiter(requests_per_second) {}
 
   Database database;
+  // For brief statements that must not queue behind the others: a late heartbeat loses a lease.
+  Database express;
   LeaseQueue queue;
   Dispatcher dispatcher{database, queue.options()};
-  Accounts accounts{database};
+  Accounts accounts{express};
   BlobStore blobs{database};
   SweepStore sweeps{database};
   ScheduleStore schedules{database};

@@ -11,10 +11,14 @@
 namespace erode {
 namespace {
 
-absl::Status TendQueue(Coordinator& coordinator) {
+absl::Status ExpireLeases(Coordinator& coordinator) {
   ERODE_ASSIGN_OR_RETURN(const LeaseQueue::Expired expired, coordinator.queue.Expire());
   coordinator.metrics->CountRetried(expired.retried);
   coordinator.metrics->CountFailed(expired.failed);
+  return absl::OkStatus();
+}
+
+absl::Status TendQueue(Coordinator& coordinator) {
   ERODE_ASSIGN_OR_RETURN(const bool has_work, coordinator.dispatcher.HasWork());
   if (has_work) coordinator.work.Notify();
   return FoldTallies(coordinator.database);
@@ -30,8 +34,11 @@ absl::Status Tidy(Coordinator& coordinator) {
 }  // namespace
 
 Upkeep::Upkeep(Coordinator& coordinator, grpc::HealthCheckServiceInterface& health) {
-  Repeat(std::min(coordinator.queue.options().duration / 10, absl::Milliseconds(500)), [&] {
-    absl::Status status = TendQueue(coordinator);
+  const absl::Duration tick =
+      std::min(coordinator.queue.options().duration / 10, absl::Milliseconds(500));
+  Repeat(tick, [&] { return TendQueue(coordinator); });
+  Repeat(tick, [&] {
+    absl::Status status = ExpireLeases(coordinator);
     health.SetServingStatus(status.ok());
     return status;
   });

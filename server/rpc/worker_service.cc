@@ -138,7 +138,7 @@ class WorkerService final : public v1::WorkerService::Service {
   grpc::Status OnLease(grpc::ServerContext* context, const std::string& method, int64_t id,
                        absl::FunctionRef<absl::Status()> body) {
     return gate_.Serve(context, method, Access::kWork, [&](const Caller& caller) {
-      const absl::Status allowed = CheckServesLease(database_, caller, id);
+      const absl::Status allowed = CheckServesLease(coordinator_.express, caller, id);
       return allowed.ok() ? body() : UnlessGone(allowed);
     });
   }

@@ -61,8 +61,11 @@ Database::~Database() = default;
 absl::Status Database::Run(bool atomic, absl::FunctionRef<bool(Transaction&)> body) {
   std::unique_ptr<pqxx::connection> connection;
   {
-    const auto available = [this] { return !idle_.empty(); };
-    const absl::MutexLock lock(mutex_, absl::Condition(&available));
+    const absl::MutexLock lock(mutex_);
+    const int64_t ticket = tickets_++;
+    const auto available = [&] { return ticket == served_ && !idle_.empty(); };
+    mutex_.Await(absl::Condition(&available));
+    ++served_;
     connection = std::move(idle_.back());
     idle_.pop_back();
   }

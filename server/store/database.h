@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,7 +29,7 @@ absl::StatusOr<std::string> CompleteAddress(const std::string& address);
 class Database {
  public:
   // `address` is a libpq connection string. Connections are opened when they are first needed.
-  explicit Database(std::string address, int max_connections = 16);
+  explicit Database(std::string address, int max_connections = 8);
   ~Database();
 
   // Runs `body`, which returns a Status or a StatusOr, in a transaction that commits if it is OK.
@@ -64,6 +65,9 @@ class Database {
   absl::Mutex mutex_;
   // A null entry is the right to open a connection.
   std::vector<std::unique_ptr<pqxx::connection>> idle_ ABSL_GUARDED_BY(mutex_);
+  // Connections are handed out in the order in which they were asked for.
+  int64_t tickets_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t served_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace erode

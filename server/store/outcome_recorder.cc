@@ -14,8 +14,30 @@
 namespace erode {
 namespace {
 
+// Gives a row for each result that a finished task lacks, or else one with position -1. The row
+// locks that it takes decide which of two outcomes of a task wins.
+constexpr std::string_view kFinishTasks = R"(
+  WITH done AS (
+    UPDATE tasks t SET state = 'done', lease_id = NULL, error = NULL, ended_at = now(),
+                       seconds = outcome.seconds
+    FROM unnest($1::bigint[], $2::float8[]) AS outcome (id, seconds)
+    WHERE t.id = outcome.id AND kind <> 'plan' AND state IN ('ready', 'leased')
+    RETURNING t.id, sweep_id, kind, result_keys, worker_id, failed_on)
+  SELECT t.id, kind = 'run',
+         failed_on IS NOT NULL OR failure_streak > 0
+           OR coalesce((SELECT strikes > 0 FROM workers WHERE id = worker_id), false),
+         owner, nextval('results_id_seq'), coalesce(number, 0) - 1, coalesce(key, '')
+  FROM done t
+  CROSS JOIN LATERAL (SELECT owner, failure_streak FROM sweeps WHERE id = sweep_id OFFSET 0) s
+  LEFT JOIN LATERAL (
+    SELECT * FROM unnest(result_keys) WITH ORDINALITY AS slot (key, number)
+    WHERE number <> ALL(ARRAY(SELECT position + 1 FROM task_results WHERE task_id = t.id))) slots
+    ON true
+  ORDER BY t.id)";
+
 // A result on its way into the database.
 struct NewResult {
+  int64_t id;
   int64_t task_id;
   int position;
   std::string owner;
@@ -24,23 +46,22 @@ struct NewResult {
 };
 
 void CopyResults(Transaction& transaction, const std::vector<NewResult>& results) {
-  const std::vector<int64_t> ids = ReserveIds(transaction, "results", results.size());
   auto rows = pqxx::stream_to::table(transaction, {"results"},
                                      {"id", "owner", "key", "undefined_reason", "tables", "blob"});
-  for (size_t i = 0; i < results.size(); ++i) {
+  for (const NewResult& each : results) {
     v1::Result tables;
-    *tables.mutable_tables() = results[i].result->tables();
-    const std::string& blob = results[i].result->blob();
-    rows.write_values(
-        ids[i], results[i].owner, results[i].key, Printable(results[i].result->undefined_reason()),
-        Bytea(tables.SerializeAsString()), blob.empty() ? std::nullopt : std::optional(blob));
+    *tables.mutable_tables() = each.result->tables();
+    const std::string& blob = each.result->blob();
+    rows.write_values(each.id, each.owner, each.key, Printable(each.result->undefined_reason()),
+                      Bytea(tables.SerializeAsString()),
+                      blob.empty() ? std::nullopt : std::optional(blob));
   }
   rows.complete();
 
   auto metrics = pqxx::stream_to::table(transaction, {"metrics"});
-  for (size_t i = 0; i < results.size(); ++i) {
-    for (int position = 0; const v1::Metric& metric : results[i].result->metrics()) {
-      metrics.write_values(ids[i], position++, Printable(metric.scope()), Printable(metric.name()),
+  for (const NewResult& each : results) {
+    for (int position = 0; const v1::Metric& metric : each.result->metrics()) {
+      metrics.write_values(each.id, position++, Printable(metric.scope()), Printable(metric.name()),
                            metric.value(), static_cast<int>(metric.direction()),
                            metric.has_floor() ? std::optional(metric.floor()) : std::nullopt,
                            metric.headline(), metric.personal());
@@ -49,8 +70,8 @@ void CopyResults(Transaction& transaction, const std::vector<NewResult>& results
   metrics.complete();
 
   auto links = pqxx::stream_to::table(transaction, {"task_results"});
-  for (size_t i = 0; i < results.size(); ++i) {
-    links.write_values(results[i].task_id, results[i].position, ids[i]);
+  for (const NewResult& each : results) {
+    links.write_values(each.task_id, each.position, each.id);
   }
   links.complete();
 }
@@ -79,40 +100,27 @@ absl::StatusOr<Recorded> RecordOutcomes(Database& database,
     seconds.push_back(outcome.seconds());
   }
   return database.Transact([&](Transaction& transaction) -> absl::StatusOr<Recorded> {
-    // The row locks that this takes decide which of two outcomes of a task wins.
-    std::vector<int64_t> finished;
     Recorded recorded;
-    bool troubled = false;
-    for (const auto& [id, is_run, after_trouble] : transaction.query<int64_t, bool, bool>(
-             R"(UPDATE tasks t SET state = 'done', lease_id = NULL, error = NULL, ended_at = now(),
-                              seconds = outcome.seconds
-           FROM unnest($1::bigint[], $2::float8[]) AS outcome (id, seconds)
-           WHERE t.id = outcome.id AND kind <> 'plan' AND state IN ('ready', 'leased')
-           RETURNING t.id, kind = 'run', failed_on IS NOT NULL
-             OR (SELECT failure_streak > 0 FROM sweeps WHERE id = t.sweep_id)
-             OR coalesce((SELECT strikes > 0 FROM workers WHERE id = worker_id), false))",
-             pqxx::params{ids, seconds})) {
-      finished.push_back(id);
-      troubled |= after_trouble;
-      if (is_run) recorded.seconds.push_back(outcomes[id]->seconds());
-    }
-    if (troubled) EndStreaks(transaction, finished);
-    if (finished.size() > recorded.seconds.size()) DropStatesOfEndedTasks(transaction);
+    std::vector<int64_t> finished;
     std::vector<NewResult> results;
     std::map<std::string, std::vector<std::string>> blobs;
-    for (const auto& [id, position, owner, key] :
-         transaction.query<int64_t, int, std::string, std::string>(
-             R"(SELECT t.id, slot.number - 1, s.owner, slot.key
-                FROM tasks t JOIN sweeps s ON s.id = t.sweep_id,
-                     unnest(t.result_keys) WITH ORDINALITY AS slot (key, number)
-                WHERE t.id = ANY($1) AND NOT EXISTS (
-                  SELECT FROM task_results WHERE task_id = t.id AND position = slot.number - 1))",
-             pqxx::params{finished})) {
+    bool any_troubled = false;
+    for (const auto& [id, is_run, troubled, owner, result_id, position, key] :
+         transaction.query<int64_t, bool, bool, std::string, int64_t, int, std::string>(
+             kFinishTasks, pqxx::params{ids, seconds})) {
+      if (finished.empty() || finished.back() != id) {
+        finished.push_back(id);
+        if (is_run) recorded.seconds.push_back(outcomes[id]->seconds());
+        any_troubled |= troubled;
+      }
+      if (position < 0) continue;
       const auto& given = outcomes[id]->results();
       if (!given.contains(position)) return BadInput("task ", id, " lacks result ", position);
-      results.push_back({id, position, owner, key, &given.at(position)});
+      results.push_back({result_id, id, position, owner, key, &given.at(position)});
       if (!given.at(position).blob().empty()) blobs[owner].push_back(given.at(position).blob());
     }
+    if (any_troubled) EndStreaks(transaction, finished);
+    if (finished.size() > recorded.seconds.size()) DropStatesOfEndedTasks(transaction);
     for (const auto& [owner, digests] : blobs) {
       ERODE_RETURN_IF_ERROR(HoldBlobs(transaction, owner, digests).status());
     }

@@ -71,8 +71,9 @@ class PlanWriter {
                                       {plan_.blobs().begin(), plan_.blobs().end()}));
     if (target_.extending) ERODE_RETURN_IF_ERROR(FindExisting());
     if (target_.reuse) FindResults();
-    const std::vector<int64_t> ids =
-        ReserveIds(transaction_, "tasks", std::ranges::count(places_, false, &Place::existed));
+    const std::vector<int64_t> ids = QueryColumn<int64_t>(
+        transaction_, "SELECT nextval('tasks_id_seq') FROM generate_series(1, $1) ORDER BY 1",
+        {std::ranges::count(places_, false, &Place::existed)});
     int64_t reused = 0;
     for (int i = 0, next = 0; i < plan_.tasks_size(); ++i) {
       if (places_[i].existed) continue;

@@ -67,16 +67,6 @@ std::vector<T> QueryColumn(Transaction& transaction, std::string_view sql,
   return values;
 }
 
-// Ascending ids for `count` new rows of `table`, so that rows that refer to them can be copied in.
-inline std::vector<int64_t> ReserveIds(Transaction& transaction, const std::string& table,
-                                       size_t count) {
-  return QueryColumn<int64_t>(
-      transaction,
-      "SELECT nextval((SELECT pg_get_serial_sequence($1, 'id')::regclass)) AS id"
-      " FROM generate_series(1, $2) ORDER BY id",
-      {table, count});
-}
-
 // As in tasks.kind. Empty for a kind that this build does not know.
 inline std::string_view KindName(v1::TaskKind kind) {
   if (kind == v1::TASK_KIND_PLAN) return "plan";

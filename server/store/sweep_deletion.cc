@@ -26,13 +26,15 @@ absl::StatusOr<v1::DeleteSweepResponse> DeleteIn(Transaction& transaction, int64
       "DELETE FROM task_results USING tasks t WHERE sweep_id = $1 AND task_id = t.id"
       " RETURNING result_id",
       {id});
+  transaction.exec("DELETE FROM tasks WHERE sweep_id = $1", pqxx::params{id});
   transaction.exec("DELETE FROM sweeps WHERE id = $1", pqxx::params{id});
   const auto [count, table_bytes, their_blobs] = transaction
                                                      .exec(R"(
     WITH gone AS (
       DELETE FROM results r
       WHERE id = ANY($1) AND NOT EXISTS (SELECT FROM task_results WHERE result_id = r.id)
-      RETURNING octet_length(tables) AS bytes, blob)
+      RETURNING id, octet_length(tables) AS bytes, blob),
+    with_metrics AS (DELETE FROM metrics WHERE result_id = ANY(ARRAY(SELECT id FROM gone)))
     SELECT count(*), coalesce(sum(bytes), 0),
            ARRAY(SELECT id FROM blobs WHERE owner = $2 AND digest IN (SELECT blob FROM gone))
     FROM gone)",
