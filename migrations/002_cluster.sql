@@ -82,12 +82,12 @@ UPDATE tasks t SET waiting_for = (
   WHERE task_id = t.id AND p.state <> 'done')
 WHERE state IN ('failed', 'cancelled');
 
--- Checking these would take a third of the time of queueing and recording. Each row is written by
+-- Checking these row by row would slow down queueing and recording. Each row is written by
 -- a transaction that has made or locked the row that it refers to.
 ALTER TABLE tasks DROP CONSTRAINT tasks_sweep_id_fkey;
 ALTER TABLE task_results DROP CONSTRAINT task_results_task_id_fkey;
 ALTER TABLE metrics DROP CONSTRAINT metrics_result_id_fkey;
--- A fifth of the size of a B-tree, so it stays in memory.
+-- Much smaller than a B-tree of long keys, so it stays in memory.
 DROP INDEX results_by_key;
 CREATE INDEX results_by_key ON results USING hash (key);
 -- Claims step over the entries of tasks that have left the queue, until they are vacuumed.
