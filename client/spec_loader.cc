@@ -7,6 +7,7 @@
 
 #include "client/spec_writer.h"
 #include "common/files.h"
+#include "common/input_files.h"
 #include "common/spec/reflection.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -17,8 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxSpecBytes = 1 << 20;
-constexpr uintmax_t kMaxInputBytes = 256 << 20;
-constexpr size_t kMaxFolderFiles = 100'000;
 
 // Follows only the links that come before a "..", which cannot be dropped without doing so.
 std::string AbsoluteKeepingLinks(const fs::path& path) {
@@ -69,27 +68,6 @@ absl::StatusOr<std::string> Expand(std::string text) {
     expanded += *value;
   }
   return expanded;
-}
-
-// The files in a folder and below it, in order, without hidden ones and what Windows leaves behind.
-absl::StatusOr<std::vector<fs::path>> ListFolder(const fs::path& folder) {
-  std::vector<fs::path> files;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
-    const std::string name = entry->path().filename();
-    if (name.starts_with('.') || name == "__MACOSX" || name == "Thumbs.db" ||
-        name == "desktop.ini") {
-      entry.disable_recursion_pending();
-    } else if (entry->is_symlink() && !entry->is_regular_file()) {
-      return BadInput(entry->path().string(), " is a link, and not to a file");
-    } else if (entry->is_regular_file()) {
-      files.push_back(entry->path());
-      if (files.size() > kMaxFolderFiles)
-        return BadInput(folder.string(), " holds over ", Count(kMaxFolderFiles, "file"));
-    }
-  }
-  if (files.empty()) return BadInput(folder.string(), " holds no files");
-  std::ranges::sort(files);
-  return files;
 }
 
 }  // namespace
@@ -194,24 +172,15 @@ absl::Status LoadedSpec::PlaceInput(v1::InputFile& input, const Upload& upload) 
 absl::Status LoadedSpec::ResolveInput(v1::InputFile& input, const Upload& upload) const {
   if (input.path().starts_with("builtin:")) return absl::OkStatus();
   ERODE_ASSIGN_OR_RETURN(const std::string expanded, Expand(input.path()));
-  const fs::path path = folder_ / expanded;
-  if (!fs::exists(path)) return BadInput(Quoted(path.string()), " does not exist");
-  input.set_folder(fs::is_directory(path));
-  std::vector<fs::path> files = {path};
-  if (input.folder()) {
-    ERODE_ASSIGN_OR_RETURN(files, ListFolder(path));
-  }
-  uintmax_t bytes = 0;
-  for (const fs::path& file : files) bytes += fs::file_size(file);
-  if (bytes > kMaxInputBytes) return BadInput(Quoted(path.string()), " is larger than 256 MiB");
+  ERODE_ASSIGN_OR_RETURN(const InputListing listing, ListInput(folder_ / expanded));
+  input.set_folder(listing.folder);
   if (!upload) return absl::OkStatus();
 
-  for (const fs::path& file : files) {
+  for (const auto& [name, file] : listing.files) {
     const absl::StatusOr<std::string> content = ReadFile(file);
     if (!content.ok()) return BadInput(content.status().message());
     v1::UploadedFile& uploaded = *input.add_files();
-    uploaded.set_name(
-        Printable((input.folder() ? file.lexically_relative(path) : file.filename()).string()));
+    uploaded.set_name(name);
     ERODE_ASSIGN_OR_RETURN(*uploaded.mutable_digest(), upload(*content));
   }
   return absl::OkStatus();

@@ -1,9 +1,9 @@
 erode_library(base
-  SOURCES cores.cc files.cc sha256.cc text.cc
+  SOURCES cores.cc data_roots.cc files.cc input_files.cc sha256.cc text.cc
   USES absl::log absl::log_initialize absl::statusor absl::strings absl::str_format
        absl::flat_hash_map absl::flat_hash_set absl::synchronization absl::time OpenSSL::Crypto
        PkgConfig::utf8proc)
-erode_library(spec SOURCES spec/check.cc spec/grid.cc spec/reflection.cc
+erode_library(spec SOURCES spec/check.cc spec/field_rules.cc spec/grid.cc spec/reflection.cc
               USES erode_base erode_messages)
 
 if(ERODE_SERVICE)

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "common/data_roots.h"
 #include "common/status.h"
 
 namespace erode {
@@ -22,6 +23,7 @@ absl::Status FileError(const std::filesystem::path& path, int error = errno) {
 }  // namespace
 
 absl::StatusOr<Descriptor> Descriptor::Open(const std::filesystem::path& path, int flags) {
+  if (const DataRoots* roots = Confinement::Current()) return roots->Open(path, flags);
   const int number = open(path.c_str(), flags | O_CLOEXEC, 0666);
   if (number < 0) return FileError(path);
   return Descriptor(number);

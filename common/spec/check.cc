@@ -1,13 +1,12 @@
 #include "common/spec/check.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
+#include "common/spec/field_rules.h"
 #include "common/spec/grid.h"
 #include "common/spec/reflection.h"
 #include "common/status.h"
@@ -16,64 +15,8 @@
 namespace erode {
 namespace {
 
-absl::Status CheckBounds(double value, const Field& field, std::string_view path) {
-  const v1::Bounds& bounds = field.options().GetExtension(v1::bounds);
-  const std::string text = FormatNumber(value);
-  if (!std::isfinite(value)) return BadInput(path, ": ", text, " is not a finite number");
-  if (bounds.has_min() && value < bounds.min()) {
-    if (bounds.min() == 0) return BadInput(path, ": ", text, " is negative; it must be at least 0");
-    return BadInput(path, ": ", text, " must be at least ", FormatNumber(bounds.min()));
-  }
-  if (bounds.has_max() && value > bounds.max()) {
-    return BadInput(path, ": ", text, " must be at most ", FormatNumber(bounds.max()));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckScalar(const Message& message, const Field& field, std::string_view path) {
-  const auto* reflection = message.GetReflection();
-  switch (field.cpp_type()) {
-    case Field::CPPTYPE_DOUBLE:
-      return CheckBounds(reflection->GetDouble(message, &field), field, path);
-    case Field::CPPTYPE_UINT32:
-      return CheckBounds(reflection->GetUInt32(message, &field), field, path);
-    case Field::CPPTYPE_ENUM:
-      if (field.enum_type()->FindValueByNumber(reflection->GetEnumValue(message, &field))) break;
-      return BadInput(path, ": this version of erode does not know that value");
-    case Field::CPPTYPE_STRING:
-      if (!absl::StrContains(reflection->GetString(message, &field), '\0')) break;
-      return BadInput(path, ": holds a NUL character");
-    default:
-      break;
-  }
-  return absl::OkStatus();
-}
-
-// Applies the rules that the message's descriptor states.
-absl::Status CheckFields(const Message& message, const std::string& path) {
-  const auto* type = message.GetDescriptor();
-  const auto* reflection = message.GetReflection();
-  const std::string place = path.empty() ? "spec" : path;
-  if (const auto& unknown = reflection->GetUnknownFields(message); !unknown.empty()) {
-    return BadInput(place, ": this version of erode does not know field number ",
-                    unknown.field(0).number());
-  }
-  if (type->FindOneofByName("kind") != nullptr && KindOf(message) == nullptr) {
-    return BadInput(place, ": needs one of: ", absl::StrJoin(KindNames(*type), ", "));
-  }
-  for (int i = 0; i < type->field_count(); ++i) {
-    const Field& field = *type->field(i);
-    const bool present = field.is_repeated() ? reflection->FieldSize(message, &field) > 0
-                                             : reflection->HasField(message, &field);
-    if (!present && field.options().GetExtension(v1::required)) {
-      return BadInput(FieldPath(path, field), ": is required");
-    }
-    if (present && !field.is_repeated()) {
-      ERODE_RETURN_IF_ERROR(CheckScalar(message, field, FieldPath(path, field)));
-    }
-  }
-  return absl::OkStatus();
-}
+constexpr int kMaxEvaluations = 100;
+constexpr int kMaxErosions = 16;
 
 // Two equal entries would make the same run twice, or two results with one name.
 template <typename Values, typename Label>
@@ -160,8 +103,11 @@ absl::Status CheckModel(const v1::Model& model, const std::string& path) {
                                    : absl::OkStatus();
 }
 
-absl::Status CheckTrainingNoise(const v1::SweepSpec& spec, const v1::Method& method) {
+absl::Status CheckMethod(const v1::SweepSpec& spec, const v1::Method& method) {
   const auto& erosions = method.erosions();
+  if (erosions.size() > kMaxErosions) {
+    return BadInput("combines ", Count(erosions.size(), "method"), "; the limit is ", kMaxErosions);
+  }
   const auto noise = std::ranges::find_if(erosions, &v1::Erosion::has_training_noise);
   if (noise == erosions.end()) return absl::OkStatus();
   if (std::any_of(erosions.begin() + 1, erosions.end(),
@@ -199,6 +145,10 @@ absl::Status CheckGrid(const v1::Grid& grid, double models) {
 
 // The names become parts of file names.
 absl::Status CheckEvaluationNames(const std::vector<std::string>& names) {
+  if (std::ssize(names) > kMaxEvaluations) {
+    return BadInput("evaluate: has ", Count(std::ssize(names), "evaluation"), "; the limit is ",
+                    kMaxEvaluations);
+  }
   for (int i = 0; i < std::ssize(names); ++i) {
     const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
     if (names[i] == "damage" || names[i] == "training" || names[i].size() > 64 ||
@@ -220,13 +170,15 @@ absl::Status CheckSpec(v1::SweepSpec spec) {
     ERODE_RETURN_IF_ERROR(CheckModel(spec.model(i), ElementPath("model", i)));
     models += static_cast<double>(CountSeeds(spec.model(i).train().seeds()));
   }
-  for (int i = 0; i < spec.grid().method_size(); ++i) {
-    ERODE_RETURN_IF_ERROR(
-        At(ElementPath("grid.method", i), CheckTrainingNoise(spec, spec.grid().method(i))));
-  }
   ERODE_RETURN_IF_ERROR(CheckDistinct(spec.model(), "model", ModelLabel));
   ERODE_RETURN_IF_ERROR(CheckEvaluationNames(EvaluationNames(spec)));
-  return spec.has_grid() ? CheckGrid(spec.grid(), models) : CheckRunCount(models);
+  ERODE_RETURN_IF_ERROR(spec.has_grid() ? CheckGrid(spec.grid(), models) : CheckRunCount(models));
+  // This takes a step for each model and method, so it comes after their number is known.
+  for (int i = 0; i < spec.grid().method_size(); ++i) {
+    ERODE_RETURN_IF_ERROR(
+        At(ElementPath("grid.method", i), CheckMethod(spec, spec.grid().method(i))));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckRunCount(double runs) {

@@ -1,6 +1,8 @@
 #include "common/spec/reader.h"
 
+#include <algorithm>
 #include <sstream>
+#include <stdexcept>
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
@@ -16,6 +18,8 @@
 namespace erode {
 namespace {
 
+constexpr int kMaxDepth = 32;
+
 std::string WithoutIndexes(std::string path) {
   for (size_t open = 0; (open = path.find('[')) != std::string::npos;) {
     const size_t close = path.find(']', open);
@@ -25,7 +29,9 @@ std::string WithoutIndexes(std::string path) {
   return path;
 }
 
-// Notes where a document starts, and whether it holds anything.
+std::string TooDeep() { return absl::StrCat("is nested over ", kMaxDepth, " levels deep"); }
+
+// Notes where a document starts, and whether it holds anything. Stops at one that is too deep.
 struct DocumentProbe : YAML::EventHandler {
   using Mark = YAML::Mark;
   using Anchor = YAML::anchor_t;
@@ -35,16 +41,22 @@ struct DocumentProbe : YAML::EventHandler {
   // NOLINTBEGIN(readability-named-parameter)
   void OnDocumentStart(const Mark& mark) override { line = mark.line + 1; }
   void OnScalar(const Mark&, Text, Anchor, Text) override { filled = true; }
-  void OnSequenceStart(const Mark&, Text, Anchor, Style) override { filled = true; }
-  void OnMapStart(const Mark&, Text, Anchor, Style) override { filled = true; }
+  void OnSequenceStart(const Mark& mark, Text, Anchor, Style) override { Descend(mark); }
+  void OnMapStart(const Mark& mark, Text, Anchor, Style) override { Descend(mark); }
   void OnNull(const Mark&, Anchor) override {}
   void OnAlias(const Mark&, Anchor) override {}
-  void OnSequenceEnd() override {}
-  void OnMapEnd() override {}
+  void OnSequenceEnd() override { --depth; }
+  void OnMapEnd() override { --depth; }
   void OnDocumentEnd() override {}
   // NOLINTEND(readability-named-parameter)
 
+  void Descend(const Mark& mark) {
+    filled = true;
+    if (++depth > kMaxDepth) throw std::length_error(absl::StrCat(mark.line + 1, ": ", TooDeep()));
+  }
+
   int line = 0;
+  int depth = 0;
   bool filled = false;
 };
 
@@ -60,6 +72,8 @@ absl::StatusOr<YAML::Node> ParseYaml(std::string_view text, const std::string& o
       return BadInput(origin, ":", rest.line, ": has a stray comma or a second YAML document");
     }
     return YAML::Load(std::string(text));
+  } catch (const std::length_error& error) {
+    return BadInput(origin, ":", error.what());
   } catch (const YAML::Exception& error) {
     return BadInput(origin, ":", error.mark.line + 1, ": not valid YAML: ", Printable(error.msg));
   }
@@ -69,6 +83,9 @@ absl::Status Override(YAML::Node node, std::string_view setting, SourceMap& sour
   const std::string origin = absl::StrCat("--set ", Printable(setting));
   const size_t equals = setting.find('=');
   if (equals == std::string_view::npos) return BadInput(origin, ": expected KEY=VALUE");
+  if (std::ranges::count(setting.substr(0, equals), '.') >= kMaxDepth) {
+    return BadInput("--set: the key ", TooDeep());
+  }
   ERODE_ASSIGN_OR_RETURN(const YAML::Node value, ParseYaml(setting.substr(equals + 1), origin));
   std::string path;
   for (const std::string_view key : absl::StrSplit(setting.substr(0, equals), '.')) {

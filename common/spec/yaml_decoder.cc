@@ -209,7 +209,8 @@ class Decoder {
   absl::Status Charge(const YAML::Node& node, const std::string& path) {
     decoded_bytes_ += kBytesPerNode + std::ssize(node.Scalar());
     if (decoded_bytes_ <= kMaxDecodedBytes) return absl::OkStatus();
-    return BadInput(path, ": the spec's aliases make it too large");
+    return BadInput(path, ": with its aliases written out, the spec is larger than ",
+                    kMaxDecodedBytes >> 20, " MiB");
   }
 
   SourceMap& source_;

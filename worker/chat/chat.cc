@@ -6,6 +6,7 @@
 #include <absl/strings/match.h>
 #include <nlohmann/json.hpp>
 
+#include "common/data_roots.h"
 #include "common/files.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -47,7 +48,7 @@ constexpr std::string_view kAskForFormat =
 
 // Null if there is no such file.
 absl::StatusOr<Json> ReadJson(const std::filesystem::path& path) {
-  if (!std::filesystem::exists(path)) return Json();
+  if (!MayExist(path)) return Json();
   ERODE_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object()) return BadInput(path.string(), " is not a JSON object");
@@ -56,7 +57,7 @@ absl::StatusOr<Json> ReadJson(const std::filesystem::path& path) {
 
 // Empty if the model has none.
 absl::StatusOr<std::string> ReadTemplate(const std::filesystem::path& folder, const Json& config) {
-  if (const auto path = folder / "chat_template.jinja"; std::filesystem::exists(path)) {
+  if (const auto path = folder / "chat_template.jinja"; MayExist(path)) {
     return ReadFile(path);
   }
   const Json& given = Member(config, "chat_template");

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/data_roots.h"
 #include "common/files.h"
 #include "common/sha256.h"
 #include "common/status.h"
@@ -14,11 +15,11 @@ namespace erode {
 namespace {
 
 absl::StatusOr<std::set<std::string>> WeightFiles(const std::filesystem::path& folder) {
-  if (std::filesystem::exists(folder / "model.safetensors")) {
+  if (MayExist(folder / "model.safetensors")) {
     return std::set<std::string>{"model.safetensors"};
   }
   const std::filesystem::path index = folder / "model.safetensors.index.json";
-  if (!std::filesystem::exists(index)) {
+  if (!MayExist(index)) {
     return BadInput(folder.string(), " has no model.safetensors; save the model as safetensors");
   }
   ERODE_ASSIGN_OR_RETURN(const std::string text, ReadFile(index));

@@ -8,6 +8,7 @@
 #include "common/status.h"
 #include "worker/pipelines/text_cnn_subject.h"
 #include "worker/pipelines/text_dataset.h"
+#include "worker/pipelines/untrusted.h"
 #include "worker/training/text_cnn_learner.h"
 
 namespace erode {
@@ -40,6 +41,7 @@ const Architecture& ArchitectureOf(const v1::Model& model) {
 
 absl::StatusOr<std::unique_ptr<TrainedModel>> OpenTrainedModel(std::string_view blob) {
   ERODE_ASSIGN_OR_RETURN(auto stored, ParseWhole<v1::StoredModel>(blob));
+  ERODE_RETURN_IF_ERROR(CheckStoredModel(stored));
   Anatomy anatomy = ArchitectureOf(stored.model()).anatomy(stored.model(), stored.vocabulary());
   return TrainedModel::Open(std::move(stored), std::move(anatomy));
 }

@@ -13,14 +13,13 @@
 #include "worker/models/dtype.h"
 #include "worker/pipelines/architecture.h"
 #include "worker/pipelines/experiment.h"
+#include "worker/pipelines/untrusted.h"
 #include "worker/planning/run_list.h"
 #include "worker/training/trainer.h"
 
 namespace erode {
 namespace {
 
-// With Adam's moments, they must fit one blob.
-constexpr int64_t kMaxWeights = 80'000'000;
 constexpr int64_t kMaxTrainings = 10'000;
 // The axis of a train task by which the second round finds it.
 constexpr std::string_view kKeyAxis = "key";
@@ -57,13 +56,6 @@ absl::StatusOr<Training> TrainingFor(v1::TrainPlan plan, uint32_t seed, const v1
 ModelView ViewOf(const v1::RunListing::Entry& entry) {
   const v1::Model& model = entry.training().model();
   return ModelView(ArchitectureOf(model).anatomy(model, entry.vocabulary()));
-}
-
-absl::Status CheckSize(const Anatomy& anatomy) {
-  const int64_t weights = anatomy.CountWeights();
-  if (weights <= kMaxWeights) return absl::OkStatus();
-  return BadInput("has ", Count(weights, "weight"), "; the limit is ",
-                  Count(kMaxWeights, "weight"));
 }
 
 // Reads a model's data and prepares the evaluations on it. Raises `training_bytes` to what training
@@ -159,6 +151,7 @@ class TrainedRunLister {
   absl::Status AddBaselines(const std::string& digest) {
     ERODE_ASSIGN_OR_RETURN(const std::string blob, host_.read_blob(digest));
     ERODE_ASSIGN_OR_RETURN(const auto intact, OpenTrainedModel(blob));
+    ERODE_RETURN_IF_ERROR(CheckEvaluations(study_, *intact, Baselines::kAbsent));
     EngineProgress progress;
     const std::unique_ptr<Subject> subject =
         ArchitectureOf(intact->stored().model()).subject(*intact, {.cache_bytes = 0}, progress);

@@ -7,6 +7,7 @@
 #include "erode/v1/sweep_service.grpc.pb.h"
 #include "worker/erosion/checkpoint.h"
 #include "worker/pipelines/architecture.h"
+#include "worker/pipelines/untrusted.h"
 #include "worker/runtime/model_source.h"
 
 namespace erode {
@@ -23,8 +24,8 @@ absl::Status CheckpointRun(const std::string& server, int64_t run_id,
   const auto download = [&](const std::string& digest) {
     return BlobClient(channel).Download(digest, run.owner());
   };
-  ERODE_ASSIGN_OR_RETURN(const std::string bytes, download(plan.study()));
-  ERODE_ASSIGN_OR_RETURN(const auto study, ParseWhole<v1::Study>(bytes));
+  ERODE_RETURN_IF_ERROR(CheckDamage(plan.damage()));
+  ERODE_ASSIGN_OR_RETURN(const v1::Study study, FetchStudy(plan.study(), download));
   const auto write = [&](const Model& model,
                          const std::map<std::string, std::string>& files) -> absl::Status {
     ERODE_ASSIGN_OR_RETURN(const Damage damage, Damage::Resolve(plan.damage(), model, "the model"));
@@ -36,7 +37,10 @@ absl::Status CheckpointRun(const std::string& server, int64_t run_id,
     return write(*model,
                  ArchitectureOf(stored.model()).describe(stored.model(), stored.vocabulary()));
   }
-  ERODE_ASSIGN_OR_RETURN(const ModelFolder model, OpenStudiedModel(study, [](std::string_view) {}));
+  // This runs as the user who asked, on their own machine.
+  ERODE_ASSIGN_OR_RETURN(const ModelSite site,
+                         LocateModel(study.source(), DataRoots({"/"}), [](std::string_view) {}));
+  ERODE_ASSIGN_OR_RETURN(const ModelFolder model, OpenStudiedModel(study, site));
   ERODE_ASSIGN_OR_RETURN(const auto files, DescribeFolder(model, study.dtype()));
   return write(model, files);
 }

@@ -13,9 +13,8 @@ absl::Status FetchModel(const std::string& source) {
   const auto report = [&](std::string_view activity) {
     if (!activity.empty()) std::cerr << Printable(absl::StrCat(source, ": ", activity)) << '\n';
   };
-  ERODE_ASSIGN_OR_RETURN(const LocatedModel model, LocateModel(source, report));
-  if (!std::filesystem::is_directory(model.folder)) return BadInput(source, " is not a folder");
-  std::cout << model.pinned_source << '\t' << model.folder.string() << '\n' << std::flush;
+  ERODE_ASSIGN_OR_RETURN(const ModelSite site, LocateModel(source, DataRoots({"/"}), report));
+  std::cout << site.model.pinned_source << '\t' << site.model.folder.string() << '\n' << std::flush;
   return absl::OkStatus();
 }
 

@@ -6,18 +6,24 @@
 #include "common/status.h"
 #include "worker/pipelines/architecture.h"
 #include "worker/pipelines/language_subject.h"
+#include "worker/pipelines/untrusted.h"
 
 namespace erode {
 
 absl::Status Laboratory::Load(const v1::Lease& lease, const v1::Task& task) {
   ERODE_ASSIGN_OR_RETURN(plan_, ParseWhole<v1::RunPlan>(task.payload()));
-  if (lease.owner() != owner_) Unload();
-  owner_ = lease.owner();
+  ERODE_RETURN_IF_ERROR(CheckDamage(plan_.damage()));
+  if (lease.owner() != owner_ || !std::ranges::equal(lease.data_roots(), granted_)) {
+    experiment_.reset();
+    owner_ = lease.owner();
+    granted_.assign(lease.data_roots().begin(), lease.data_roots().end());
+  }
   return experiment_ != nullptr && plan_.study() == study_digest_ ? absl::OkStatus()
                                                                   : LoadStudy(plan_.study());
 }
 
 absl::StatusOr<v1::Outcome> Laboratory::Run(const v1::Task& task) {
+  const Confinement confined(&site_.roots);
   const absl::Time start = absl::Now();
   ERODE_ASSIGN_OR_RETURN(v1::Outcome outcome,
                          experiment_->Run(*subject_, plan_.damage(), task.wanted_results()));
@@ -27,32 +33,46 @@ absl::StatusOr<v1::Outcome> Laboratory::Run(const v1::Task& task) {
 }
 
 absl::Status Laboratory::LoadStudy(const std::string& digest) {
-  ERODE_ASSIGN_OR_RETURN(const std::string bytes, download_(owner_, digest));
-  ERODE_ASSIGN_OR_RETURN(v1::Study study, ParseWhole<v1::Study>(bytes));
-  if (ModelKey(study) != model_key_ || !model_->CheckUntouched().ok()) {
+  experiment_.reset();
+  const DownloadBlob download = std::bind_front(download_, owner_);
+  ERODE_ASSIGN_OR_RETURN(v1::Study study, FetchStudy(digest, download));
+  site_ = {};
+  std::string origin = absl::StrCat("blob ", study.trained(), " of ", owner_);
+  if (study.trained().empty()) {
+    ERODE_ASSIGN_OR_RETURN(site_, LocateModel(study.source(), DataRoots(granted_), report_));
+    origin = site_.model.folder;
+  }
+  if (!IsResident(study, origin)) {
     // First, so that two models are never in memory together.
     Unload();
-    ERODE_RETURN_IF_ERROR(LoadModel(study));
+    ERODE_RETURN_IF_ERROR(LoadModel(study, download));
     // The weights are first written here, so that no run's time includes it.
     ERODE_ASSIGN_OR_RETURN(const Damage none, Damage::Resolve({}, *model_, ""));
     subject_->Apply(none);
     model_key_ = ModelKey(study);
+    origin_ = std::move(origin);
   }
+  ERODE_RETURN_IF_ERROR(CheckEvaluations(study, *model_));
   subject_->ForgetActivations();
   ERODE_ASSIGN_OR_RETURN(experiment_, Experiment::Load(std::move(study)));
   study_digest_ = digest;
   return absl::OkStatus();
 }
 
-absl::Status Laboratory::LoadModel(const v1::Study& study) {
+// A study's fingerprint is only its author's word, so the owner must reach the very same files.
+bool Laboratory::IsResident(const v1::Study& study, const std::string& origin) const {
+  const Confinement confined(&site_.roots);
+  return ModelKey(study) == model_key_ && origin == origin_ && model_->CheckUntouched().ok();
+}
+
+absl::Status Laboratory::LoadModel(const v1::Study& study, const DownloadBlob& download) {
   if (!study.trained().empty()) {
-    ERODE_ASSIGN_OR_RETURN(auto trained,
-                           OpenStudiedTraining(study, std::bind_front(download_, owner_)));
+    ERODE_ASSIGN_OR_RETURN(auto trained, OpenStudiedTraining(study, download));
     subject_ = ArchitectureOf(trained->stored().model()).subject(*trained, options_, progress_);
     model_ = std::move(trained);
     return absl::OkStatus();
   }
-  ERODE_ASSIGN_OR_RETURN(ModelFolder opened, OpenStudiedModel(study, report_));
+  ERODE_ASSIGN_OR_RETURN(ModelFolder opened, OpenStudiedModel(study, site_));
   auto folder = std::make_unique<ModelFolder>(std::move(opened));
   subject_ = std::make_unique<LanguageSubject>(*folder, study.dtype(), options_, progress_);
   model_ = std::move(folder);

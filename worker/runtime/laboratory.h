@@ -11,8 +11,10 @@
 
 namespace erode {
 
-// Does run tasks, keeping the latest model and study loaded for the next. Not thread-safe.
-// LibTorch's exceptions pass through. After one, or an error other than kCancelled, call Unload.
+// Does run tasks, keeping the latest model and study loaded for the next. A pretrained model stays
+// for any owner who may read its files; a study or a trained model only for its own. Not
+// thread-safe. LibTorch's exceptions pass through. After one, or an error other than kCancelled,
+// call Unload.
 class Laboratory {
  public:
   using Download = std::function<absl::StatusOr<std::string>(const std::string& owner,
@@ -39,7 +41,8 @@ class Laboratory {
 
  private:
   absl::Status LoadStudy(const std::string& digest);
-  absl::Status LoadModel(const v1::Study& study);
+  bool IsResident(const v1::Study& study, const std::string& origin) const;
+  absl::Status LoadModel(const v1::Study& study, const DownloadBlob& download);
 
   const EngineOptions options_;
   EngineProgress& progress_;
@@ -47,6 +50,11 @@ class Laboratory {
   const ReportActivity report_;
 
   std::string owner_;
+  std::vector<std::string> granted_;
+  // Of the study's model. It lets nothing be read if that is a trained one.
+  ModelSite site_;
+  // The resident model's source, or its owner and blob.
+  std::string origin_;
   std::string model_key_;
   std::unique_ptr<Model> model_;
   std::unique_ptr<Subject> subject_;

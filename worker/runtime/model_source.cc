@@ -1,34 +1,58 @@
 #include "worker/runtime/model_source.h"
 
+#include <fcntl.h>
+
+#include "common/spec/reflection.h"
 #include "common/status.h"
 #include "worker/data/hub/hub.h"
 #include "worker/pipelines/architecture.h"
 #include "worker/pipelines/experiment.h"
+#include "worker/pipelines/untrusted.h"
 
 namespace erode {
 namespace {
 
-absl::Status CheckVersion(const v1::Study& study) {
-  if (study.results_version() == kResultsVersion) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("the run has results version ",
-                                                    study.results_version(),
-                                                    ", and this erode has ", kResultsVersion));
+namespace fs = std::filesystem;
+
+absl::StatusOr<ModelSite> LocateFolder(const std::string& path, const DataRoots& granted) {
+  const absl::StatusOr<Descriptor> folder = granted.Open(path, O_PATH);
+  if (folder.ok() && fs::is_directory(PathOf(*folder))) return ModelSite{{path, "", path}, granted};
+  if (folder.ok() || absl::IsNotFound(folder.status())) return BadInput(path, " is not a folder");
+  return BadInput(folder.status().message());
 }
 
 }  // namespace
 
-absl::StatusOr<LocatedModel> LocateModel(const std::string& source, const ReportActivity& report) {
-  if (source.starts_with('/')) return LocatedModel{source, "", source};
+absl::StatusOr<ModelSite> LocateModel(const std::string& source, const DataRoots& granted,
+                                      const ReportActivity& report) {
+  if (source.starts_with('/')) return LocateFolder(source, granted);
+  const Confinement lifted(nullptr);
   ERODE_ASSIGN_OR_RETURN(const HubSnapshot snapshot, FetchFromHub(source, report));
   report("");
-  return LocatedModel{snapshot.folder, snapshot.commit,
-                      absl::StrCat(source.substr(0, source.find('@')), "@", snapshot.commit)};
+  // The cache, and one model's part of it, may each be a link to another disk.
+  const fs::path repository = snapshot.folder.parent_path().parent_path();
+  const fs::path cache = repository.parent_path();
+  return ModelSite{
+      {fs::canonical(repository) / snapshot.folder.lexically_relative(repository), snapshot.commit,
+       absl::StrCat(source.substr(0, source.find('@')), "@", snapshot.commit)},
+      DataRoots({cache, fs::canonical(cache), fs::canonical(repository)}, "the hub cache")};
 }
 
-absl::StatusOr<ModelFolder> OpenStudiedModel(const v1::Study& study, const ReportActivity& report) {
-  ERODE_RETURN_IF_ERROR(CheckVersion(study));
-  ERODE_ASSIGN_OR_RETURN(const LocatedModel located, LocateModel(study.source(), report));
-  ERODE_ASSIGN_OR_RETURN(ModelFolder model, ModelFolder::Open(located.folder));
+absl::StatusOr<v1::Study> FetchStudy(const std::string& digest, const DownloadBlob& download) {
+  ERODE_ASSIGN_OR_RETURN(const std::string bytes, download(digest));
+  ERODE_ASSIGN_OR_RETURN(v1::Study study, ParseWhole<v1::Study>(bytes));
+  if (study.results_version() != kResultsVersion) {
+    return absl::FailedPreconditionError(absl::StrCat("the run has results version ",
+                                                      study.results_version(),
+                                                      ", and this erode has ", kResultsVersion));
+  }
+  ERODE_RETURN_IF_ERROR(CheckStudy(study));
+  return study;
+}
+
+absl::StatusOr<ModelFolder> OpenStudiedModel(const v1::Study& study, const ModelSite& site) {
+  const Confinement confined(&site.roots);
+  ERODE_ASSIGN_OR_RETURN(ModelFolder model, ModelFolder::Open(site.model.folder));
   if (model.fingerprint() != study.fingerprint()) {
     return absl::FailedPreconditionError(
         absl::StrCat("the files of ", study.source(), " have changed since the sweep was planned"));
@@ -38,7 +62,6 @@ absl::StatusOr<ModelFolder> OpenStudiedModel(const v1::Study& study, const Repor
 
 absl::StatusOr<std::unique_ptr<TrainedModel>> OpenStudiedTraining(const v1::Study& study,
                                                                   const DownloadBlob& download) {
-  ERODE_RETURN_IF_ERROR(CheckVersion(study));
   ERODE_ASSIGN_OR_RETURN(const std::string blob, download(study.trained()));
   return OpenTrainedModel(blob);
 }

@@ -7,6 +7,7 @@
 
 #include <absl/status/statusor.h>
 
+#include "common/data_roots.h"
 #include "erode/v1/plan.pb.h"
 #include "worker/models/model_folder.h"
 #include "worker/models/trained_model.h"
@@ -17,12 +18,22 @@ namespace erode {
 using ReportActivity = std::function<void(std::string_view)>;
 using DownloadBlob = std::function<absl::StatusOr<std::string>(const std::string& digest)>;
 
-// Finds the files of a Model's `source`, downloading them if it is a hub id.
-absl::StatusOr<LocatedModel> LocateModel(const std::string& source, const ReportActivity& report);
+struct ModelSite {
+  LocatedModel model;
+  // What to confine the reading of its files to.
+  DataRoots roots;
+};
 
-// Opens the model that a study was planned on. Fails if the files are no longer the same, or if
-// this build would compute other results than the one that planned it.
-absl::StatusOr<ModelFolder> OpenStudiedModel(const v1::Study& study, const ReportActivity& report);
+// Finds the files of a Model's `source`: a folder under `granted`, or a hub id, which it downloads.
+absl::StatusOr<ModelSite> LocateModel(const std::string& source, const DataRoots& granted,
+                                      const ReportActivity& report);
+
+// Downloads and checks a study. Fails if this build would compute other results than the one that
+// planned it.
+absl::StatusOr<v1::Study> FetchStudy(const std::string& digest, const DownloadBlob& download);
+
+// Opens the model that a study was planned on. Fails if the files are no longer the same.
+absl::StatusOr<ModelFolder> OpenStudiedModel(const v1::Study& study, const ModelSite& site);
 
 // The same, for a study of a model that a worker trained.
 absl::StatusOr<std::unique_ptr<TrainedModel>> OpenStudiedTraining(const v1::Study& study,

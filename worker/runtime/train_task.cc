@@ -5,6 +5,7 @@
 #include "common/spec/reflection.h"
 #include "common/status.h"
 #include "worker/pipelines/architecture.h"
+#include "worker/pipelines/untrusted.h"
 #include "worker/training/trainer.h"
 
 namespace erode {
@@ -24,6 +25,7 @@ absl::StatusOr<v1::StoredModel> DoTrainTask(const v1::Lease& lease, CoordinatorL
   const v1::Task& task = lease.tasks(0);
   ERODE_ASSIGN_OR_RETURN(const auto plan, ParseWhole<v1::TrainPlan>(task.payload()));
   ERODE_ASSIGN_OR_RETURN(const auto dataset, Fetch<v1::Dataset>(link, lease, plan.dataset()));
+  ERODE_RETURN_IF_ERROR(CheckTraining(plan, dataset));
   v1::TrainingState state;
   if (!task.saved_state().empty()) {
     ERODE_ASSIGN_OR_RETURN(state, Fetch<v1::TrainingState>(link, lease, task.saved_state()));

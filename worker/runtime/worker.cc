@@ -11,8 +11,7 @@
 
 #include "common/files.h"
 #include "common/status.h"
-#include "worker/data/uploaded_inputs.h"
-#include "worker/planning/planner.h"
+#include "worker/runtime/plan_task.h"
 #include "worker/runtime/run_timer.h"
 #include "worker/runtime/train_task.h"
 
@@ -157,19 +156,10 @@ absl::Status Worker::Do(const v1::Lease& lease, const v1::Task& task) {
 }
 
 absl::Status Worker::Plan(const v1::Lease& lease) {
-  const v1::Task& task = lease.tasks(0);
-  const ReportActivity report = std::bind_front(&LeaseKeeper::SetActivity, &keeper_);
-  const DownloadBlob download = std::bind_front(&CoordinatorLink::Download, &link_, lease.owner());
-  UploadedInputs inputs(download);
-  const PlanningHost host{profile_.device_kind(),
-                          inputs,
-                          [&](const std::string& source) { return LocateModel(source, report); },
-                          std::bind_front(&CoordinatorLink::Upload, &link_, lease.owner()),
-                          download,
-                          [&] { return link_.Prerequisites(task.id()); },
-                          lease.dry_run()};
-  ERODE_ASSIGN_OR_RETURN(v1::Plan plan, PlanSweep(lease.spec(), task.payload(), host));
-  return outbox_.Deliver([&] { return link_.RecordPlan(task.id(), std::move(plan)); });
+  ERODE_ASSIGN_OR_RETURN(v1::Plan plan,
+                         DoPlanTask(lease, profile_.device_kind(), link_,
+                                    std::bind_front(&LeaseKeeper::SetActivity, &keeper_)));
+  return outbox_.Deliver([&] { return link_.RecordPlan(lease.tasks(0).id(), std::move(plan)); });
 }
 
 absl::Status Worker::Train(const v1::Lease& lease) {

@@ -1,9 +1,11 @@
-#include "worker/data/uploaded_inputs.h"
+#include "worker/data/spec_inputs.h"
 
 #include <filesystem>
 
 #include <absl/strings/ascii.h>
 
+#include "common/input_files.h"
+#include "common/spec/reflection.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/data/tables.h"
@@ -37,7 +39,33 @@ Format FormatOf(const v1::InputFile& file) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<InputText>> UploadedInputs::ReadBytes(const v1::InputFile& file) {
+absl::Status SpecInputs::ListInPlace(v1::SweepSpec& spec) const {
+  const Confinement confined(&roots_);
+  return VisitMessages(spec, [](Message& message, const std::string& field) {
+    auto* input = google::protobuf::DynamicCastMessage<v1::InputFile>(&message);
+    if (input == nullptr || !input->files().empty() || !input->path().starts_with('/')) {
+      return absl::OkStatus();
+    }
+    ERODE_ASSIGN_OR_RETURN(const InputListing listing, At(field, ListInput(input->path())));
+    input->set_folder(listing.folder);
+    for (const auto& [name, path] : listing.files) {
+      v1::UploadedFile& file = *input->add_files();
+      file.set_name(name);
+      file.set_digest(path.string());
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<std::string> SpecInputs::ReadInPlace(const std::string& path,
+                                                    size_t max_bytes) const {
+  const Confinement confined(&roots_);
+  absl::StatusOr<std::string> bytes = ReadFile(path, max_bytes);
+  if (!bytes.ok()) return BadInput(bytes.status().message());
+  return bytes;
+}
+
+absl::StatusOr<std::vector<InputText>> SpecInputs::ReadBytes(const v1::InputFile& file) {
   if (file.path() == kBuiltinIq)
     return std::vector<InputText>{{file.path(), std::string(kIqItems)}};
   if (file.path() == kBuiltinIqGeneration)
@@ -48,15 +76,22 @@ absl::StatusOr<std::vector<InputText>> UploadedInputs::ReadBytes(const v1::Input
   }
   if (file.files().empty()) return BadInput(Quoted(file.path()), " was not uploaded with the spec");
   std::vector<InputText> files;
+  // Files in place may have grown since they were listed, and one upload may be named many times.
+  size_t room = kMaxInputBytes;
   for (const v1::UploadedFile& uploaded : file.files()) {
-    ERODE_ASSIGN_OR_RETURN(std::string bytes, download_(uploaded.digest()));
+    const std::string& digest = uploaded.digest();
+    ERODE_ASSIGN_OR_RETURN(std::string bytes,
+                           digest.starts_with('/') ? ReadInPlace(digest, room) : download_(digest));
+    if (bytes.size() > room)
+      return BadInput(Quoted(file.path()), " is larger than ", kMaxInputBytes >> 20, " MiB");
+    room -= bytes.size();
     files.push_back({uploaded.name(), std::move(bytes)});
   }
   return files;
 }
 
-absl::StatusOr<std::vector<InputText>> UploadedInputs::ReadTexts(const v1::InputFile& file,
-                                                                 const std::string& encoding) {
+absl::StatusOr<std::vector<InputText>> SpecInputs::ReadTexts(const v1::InputFile& file,
+                                                             const std::string& encoding) {
   ERODE_ASSIGN_OR_RETURN(std::vector<InputText> files, ReadBytes(file));
   for (InputText& each : files) {
     ERODE_ASSIGN_OR_RETURN(each.text, DecodeText(each.text, encoding, each.name));
@@ -64,12 +99,12 @@ absl::StatusOr<std::vector<InputText>> UploadedInputs::ReadTexts(const v1::Input
   return files;
 }
 
-bool UploadedInputs::IsTable(const v1::InputFile& file) const {
+bool SpecInputs::IsTable(const v1::InputFile& file) const {
   return FormatOf(file) != Format::kText;
 }
 
-absl::Status UploadedInputs::ScanTable(const v1::InputFile& file, const TableLayout& layout,
-                                       VisitRows visit) {
+absl::Status SpecInputs::ScanTable(const v1::InputFile& file, const TableLayout& layout,
+                                   VisitRows visit) {
   ERODE_ASSIGN_OR_RETURN(std::vector<InputText> files, ReadBytes(file));
   auto& [name, content] = files.front();
   const Format format = layout.columns.empty() ? FormatOf(file) : Format::kDelimited;

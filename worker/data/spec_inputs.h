@@ -3,16 +3,23 @@
 #include <functional>
 #include <string>
 
+#include "common/data_roots.h"
 #include "worker/pipelines/inputs.h"
 
 namespace erode {
 
-// Reads the files that were uploaded with a spec, and the built-in ones.
-class UploadedInputs : public InputReader {
+// Reads the files that were uploaded with a spec, those that it leaves in place, and the built-in
+// ones.
+class SpecInputs : public InputReader {
  public:
   using Download = std::function<absl::StatusOr<std::string>(const std::string& digest)>;
 
-  explicit UploadedInputs(Download download) : download_(std::move(download)) {}
+  SpecInputs(Download download, DataRoots roots)
+      : download_(std::move(download)), roots_(std::move(roots)) {}
+
+  // Lists the files of each input that is read in place, as a client does for an upload, but with
+  // their paths for digests. Errors read "FIELD: CAUSE".
+  absl::Status ListInPlace(v1::SweepSpec& spec) const;
 
   absl::StatusOr<std::vector<InputText>> ReadTexts(const v1::InputFile& file,
                                                    const std::string& encoding) override;
@@ -24,7 +31,10 @@ class UploadedInputs : public InputReader {
   // As ReadTexts, with the bytes as they are.
   absl::StatusOr<std::vector<InputText>> ReadBytes(const v1::InputFile& file);
 
+  absl::StatusOr<std::string> ReadInPlace(const std::string& path, size_t max_bytes) const;
+
   Download download_;
+  DataRoots roots_;
 };
 
 }  // namespace erode
