@@ -32,7 +32,8 @@ erode_test(algorithms
 
 if(ERODE_SERVICE)
   add_subdirectory(worker/data/hub)
-  erode_test(common SOURCES common/spec_test.cc common/text_test.cc USES erode_spec_reader)
+  erode_test(common SOURCES common/data_roots_test.cc common/spec_test.cc common/text_test.cc
+             USES erode_spec_reader)
   erode_test(store
              SOURCES server/controls_test.cc server/cron_test.cc server/queue_test.cc
                      server/saved_states_test.cc server/schedules_test.cc server/sharing_test.cc
