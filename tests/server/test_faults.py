@@ -8,6 +8,7 @@ import math
 import os
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from cluster import Cluster, free_port
@@ -75,20 +76,24 @@ def finish(lab, sweep):
     return lab.admin.export(sweep).values()
 
 
-def start(lab, spec, *options):
-    sweep = int(lab.admin.submit(spec, "--no-reuse", *options))
+def start(lab, spec):
+    sweep = int(lab.admin.submit(spec, "--no-reuse"))
     wait_for(lambda: count(lab, sweep, "state = 'done'"))
     return sweep
 
 
+def processor_seconds(lab):
+    stats = [Path(f"/proc/{worker.process.pid}/stat").read_text().split() for worker in lab.workers]
+    return sum(int(stat[13]) + int(stat[14]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
 @pytest.fixture(scope="module")
 def seeds_a_second(lab, gpt2):
-    """The most seeds that the workers get through."""
-    sweep = start(lab, spec_of(gpt2, 5), "--max-workers", 1)
-    finish(lab, sweep)
-    query = "SELECT min(seconds) FROM tasks WHERE sweep_id = %s AND axes->>'layers' IS NOT NULL"
-    quickest = lab.postgres.query(query + " GROUP BY axes->>'layers'", [sweep])
-    return 1 / sum(2 * seconds for (seconds,) in quickest)
+    """How many the workers get through when they have their core to themselves."""
+    finish(lab, start(lab, spec_of(gpt2, 3)))
+    before = processor_seconds(lab)
+    finish(lab, start(lab, spec_of(gpt2, 10)))
+    return 10 / (processor_seconds(lab) - before)
 
 
 def assert_recorded_once(lab, sweep, runs):
