@@ -13,7 +13,7 @@ count_visible_gpus() {
   [[ -v CUDA_VISIBLE_DEVICES ]] || { echo "$1" && return; }
   IFS=, read -ra entries <<<"${CUDA_VISIBLE_DEVICES// /}"
   for entry in "${entries[@]}"; do
-    [[ $entry == GPU-* || $entry == MIG-* ]] || { [[ $entry =~ ^[0-9]+$ ]] && ((10#$entry < $1)); } || break
+    [[ $entry =~ ^(GPU|MIG)- || ($entry =~ ^[0-9]+$ && 10#$entry -lt $1) ]] || break
     ((++count))
   done
   echo "$count"
@@ -23,9 +23,14 @@ count_visible_gpus() {
 find_gpus() {
   local lines line driver capability
   type -P nvidia-smi >/dev/null || return
-  mapfile -t lines < <(nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>&1)
+  mapfile -t lines < <(
+    nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>&1 | sed '/^WARNING/d'
+  )
   for line in "${lines[@]}"; do
-    if [[ ! $line =~ ^(([0-9]+)[.0-9]*),\ ([0-9]+)\.([0-9])$ ]]; then
+    if [[ $line == *compute_cap* ]]; then
+      say "not using GPUs: CUDA $cuda_release needs NVIDIA driver $oldest_driver or later, and this is older"
+      return 1
+    elif [[ ! $line =~ ^(([0-9]+)[.0-9]*),\ ([0-9]+)\.([0-9])$ ]]; then
       [[ $line == "No devices"* ]] || say "not using GPUs, since nvidia-smi says: $line"
       return 1
     fi
@@ -41,14 +46,14 @@ find_gpus() {
   ((${#lines[@]} > 0)) && count_visible_gpus ${#lines[@]}
 }
 
-# Sets $cuda to ON or OFF. With CUDA and GPUs to use, it exports their number as ERODE_GPUS.
+# Sets $cuda to ON or OFF. With CUDA and GPUs to use, it sets ERODE_GPUS to their number.
+# shellcheck disable=SC2034  # The caller reads them.
 choose_cuda() {
   local gpus
   unset ERODE_GPUS
   [[ ${ERODE_CUDA:-} =~ ^[01]?$ ]] || die "ERODE_CUDA is $ERODE_CUDA; it must be 0 or 1"
   cuda=OFF
   [[ ${ERODE_CUDA:-} == 0 ]] && return
-  # shellcheck disable=SC2034  # The caller reads it.
   if gpus=$(find_gpus) || [[ ${ERODE_CUDA:-} == 1 ]]; then cuda=ON; fi
-  if ((${gpus:-0} > 0)); then export ERODE_GPUS=$gpus; fi
+  if ((${gpus:-0} > 0)); then ERODE_GPUS=$gpus; fi
 }

@@ -22,7 +22,8 @@ def shell(script, **variables):
 @pytest.fixture
 def choose(tmp_path):
     """Gives the choice, ERODE_GPUS and the messages, on a machine whose nvidia-smi says `lines`."""
-    (tmp_path / "realpath").symlink_to(shutil.which("realpath"))
+    for tool in ["realpath", "sed"]:
+        (tmp_path / tool).symlink_to(shutil.which(tool))
 
     def choose(*lines, **variables):
         if lines:
@@ -46,13 +47,15 @@ def test_a_machine_with_no_driver_gets_the_cpu_build_in_silence(choose):
 )
 def test_a_recent_driver_gets_the_cuda_build_and_the_visible_gpus(choose, visible, count):
     variables = {} if visible is None else {"CUDA_VISIBLE_DEVICES": visible}
-    assert choose(H100, H100, "580.82.07, 12.0", **variables) == (f"ON {count or 'none'}", "")
+    lines = [H100, H100, "580.82.07, 12.0", "WARNING: infoROM is corrupted at gpu 0000:3B:00.0"]
+    assert choose(*lines, **variables) == (f"ON {count or 'none'}", "")
 
 
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
         ("535.183.01, 8.0", "needs NVIDIA driver 580 or later, and this is 535.183.01"),
+        ("Field compute_cap is not a valid field to query.", "needs NVIDIA driver 580 or later"),
         ("580.82.07, 7.0", "needs compute capability 7.5 or more, and one here has 7.0"),
         ("Failed to initialize NVML: Driver/library version mismatch", "version mismatch"),
     ],

@@ -66,12 +66,12 @@ void ReleaseCachedMemory(c10::Device device) {
   malloc_trim(0);
 }
 
-bool ComputesExactly(c10::Device device) {
+bool ComputesExactly(c10::Device device, c10::Device source) {
   // Whole numbers of up to 14 bits, whose sums fp32 holds exactly in any order.
   constexpr int64_t kSide = 128;
   const at::Tensor left = at::arange(kSide * kSide, at::kLong).view({kSide, kSide});
   const at::Tensor right = left.remainder(7);
-  const at::Tensor product = left.to(device, at::kFloat).mm(right.to(device, at::kFloat));
+  const at::Tensor product = left.to(source, at::kFloat).to(device).mm(right.to(device, at::kFloat));
   return product.cpu().equal(left.mm(right).to(at::kFloat));
 }
 

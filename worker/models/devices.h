@@ -23,8 +23,9 @@ int64_t CapacityBytes(c10::Device device);
 // Gives back the memory that allocators keep for reuse.
 void ReleaseCachedMemory(c10::Device device);
 
-// Whether a matrix product comes out exact, which it does not with TF32. A device that has failed
-// may throw instead.
-bool ComputesExactly(c10::Device device);
+// Whether a matrix product comes out exact, with a factor that is copied from the device `source`.
+// It does not with TF32, nor where copies between GPUs are corrupted. A device that has failed may
+// throw instead.
+bool ComputesExactly(c10::Device device, c10::Device source);
 
 }  // namespace erode

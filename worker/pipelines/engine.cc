@@ -56,9 +56,9 @@ void MakeGpusRepeatable() {
   context.setSDPUseCuDNN(false);
 }
 
-absl::Status Recover(c10::Device device) {
+absl::Status Recover(c10::Device device, c10::Device previous) {
   ReleaseCachedMemory(device);
-  return ComputesExactly(device) ? absl::OkStatus()
+  return ComputesExactly(device, previous) ? absl::OkStatus()
                                  : absl::InternalError("a matrix product came out wrong");
 }
 
@@ -98,9 +98,11 @@ absl::StatusOr<int64_t> DeviceMemoryBytes(const EngineOptions& options) {
 }
 
 absl::Status RecoverDevices(const EngineOptions& options) {
-  for (const c10::Device device : DevicesOf(options.device)) {
+  const std::vector<c10::Device> devices = DevicesOf(options.device);
+  for (c10::Device previous = devices.back(); const c10::Device device : devices) {
     ERODE_RETURN_IF_ERROR(
-        At(device.str(), Catching(absl::StatusCode::kInternal, [&] { return Recover(device); })));
+        At(device.str(), Catching(absl::StatusCode::kInternal, [&] { return Recover(device, previous); })));
+    previous = device;
   }
   return absl::OkStatus();
 }
