@@ -32,8 +32,8 @@ absl::Status SaveState(Database& database, const v1::SaveStateRequest& request) 
 
 void DropStatesOfEndedTasks(Transaction& transaction) {
   DeleteUnusedBlobs(transaction, QueryColumn<int64_t>(transaction, R"(
-    DELETE FROM saved_states USING tasks
-    WHERE tasks.id = task_id AND state NOT IN ('ready', 'leased') RETURNING blob_id)",
+    DELETE FROM saved_states
+    WHERE (SELECT state FROM tasks WHERE id = task_id) NOT IN ('ready', 'leased') RETURNING blob_id)",
                                                       {}));
 }
 

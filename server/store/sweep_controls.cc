@@ -1,5 +1,8 @@
 #include "server/store/sweep_controls.h"
 
+#include <algorithm>
+
+#include "common/spec/grid.h"
 #include "common/spec/reflection.h"
 #include "common/status.h"
 #include "server/store/blob_store.h"
@@ -30,27 +33,55 @@ void Unpause(Transaction& transaction, int64_t id) {
                    pqxx::params{id});
 }
 
-// All that an extension must leave as it is. An upload may have been sent from another folder.
-std::string MeasurementOf(v1::SweepSpec spec) {
-  spec.clear_name();
-  spec.clear_model();
-  spec.clear_grid();
-  VisitMessages(spec, [](Message& message, const std::string&) {
+// Equal for parts of specs that differ only in the folder from which an upload was sent.
+template <typename Part>
+std::string ContentOf(Part part) {
+  VisitMessages(part, [](Message& message, const std::string&) {
     auto* input = google::protobuf::DynamicCastMessage<v1::InputFile>(&message);
     if (input != nullptr && !input->files().empty()) input->clear_path();
     return absl::OkStatus();
   }).IgnoreError();
-  return CanonicalText(spec);
+  return CanonicalText(part);
+}
+
+std::string MeasurementOf(v1::SweepSpec spec) {
+  spec.clear_name();
+  spec.clear_model();
+  spec.clear_grid();
+  return ContentOf(std::move(spec));
+}
+
+std::string RecipeOf(v1::Model model) {
+  model.mutable_train()->clear_seeds();
+  return ContentOf(std::move(model));
+}
+
+// Planning compares the models' files. It could compare trained ones only after training them.
+absl::Status CheckComparable(const v1::SweepSpec& earlier, const v1::SweepSpec& spec) {
+  if (MeasurementOf(earlier) != MeasurementOf(spec)) {
+    return BadInput("evaluate: an extension may change only the models and the grid; start a new ",
+                    "sweep, which will reuse this one's results");
+  }
+  for (int i = 0; i < spec.model_size(); ++i) {
+    const v1::Model& model = spec.model(i);
+    const auto known = std::ranges::find(earlier.model(), ModelLabel(model), ModelLabel);
+    if (model.has_train() && known != earlier.model().end() &&
+        RecipeOf(*known) != RecipeOf(model)) {
+      return BadInput(ElementPath("model", i), ": the sweep's ", ModelLabel(model),
+                      " is trained differently; give this one a label of its own");
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckExtensible(Transaction& transaction, const v1::Sweep& sweep,
                              const v1::SweepSpec& spec) {
-  const auto [stored, dry_run, cancelled] =
+  const auto [dry_run, cancelled] =
       transaction
-          .exec("SELECT spec, dry_run, cancelled_at IS NOT NULL FROM sweeps WHERE id = $1",
+          .exec("SELECT dry_run, cancelled_at IS NOT NULL FROM sweeps WHERE id = $1",
                 pqxx::params{sweep.id()})
           .one_row()
-          .as<pqxx::bytes, bool, bool>();
+          .as<bool, bool>();
   const auto refuse = [&](std::string_view reason) {
     return absl::FailedPreconditionError(absl::StrCat("sweep ", sweep.id(), " ", reason));
   };
@@ -58,11 +89,16 @@ absl::Status CheckExtensible(Transaction& transaction, const v1::Sweep& sweep,
   if (cancelled) return refuse("was cancelled; retry it first");
   if (sweep.state() == v1::Sweep::STATE_PAUSED) return refuse("is paused; resume it first");
   if (sweep.state() == v1::Sweep::STATE_REJECTED) return refuse("was rejected, and has no runs");
-  v1::SweepSpec original;
-  ERODE_RETURN_IF_ERROR(MergeStored(stored, original));
-  if (MeasurementOf(original) == MeasurementOf(spec)) return absl::OkStatus();
-  return BadInput("evaluate: an extension may change only the models and the grid; start a new ",
-                  "sweep, which will reuse this one's results");
+  for (const pqxx::bytes& stored : QueryColumn<pqxx::bytes>(transaction, R"(
+         SELECT spec FROM sweeps WHERE id = $1 UNION
+         SELECT spec FROM tasks
+         WHERE sweep_id = $1 AND kind = 'plan' AND spec IS NOT NULL AND state <> 'skipped')",
+                                                            {sweep.id()})) {
+    v1::SweepSpec earlier;
+    ERODE_RETURN_IF_ERROR(MergeStored(stored, earlier));
+    ERODE_RETURN_IF_ERROR(CheckComparable(earlier, spec));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace

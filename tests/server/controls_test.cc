@@ -131,6 +131,20 @@ TEST_F(ControlsTest, AnExtensionOfAChangedModelIsRefusedAndLeavesTheSweepAsItWas
   EXPECT_EQ(found.extensions(0).error(), "trouble");
 }
 
+TEST_F(ControlsTest, AModelThatIsTrainedDifferentlyNeedsALabelOfItsOwn) {
+  v1::SubmitSweepRequest request;
+  v1::Model& model = *request.mutable_spec()->add_model();
+  model.set_architecture(v1::Model::ARCHITECTURE_TEXT_CNN);
+  model.mutable_train()->set_epochs(1);
+  const int64_t id = Submit(request);
+  model.mutable_train()->mutable_seeds()->set_count(3);
+  EXPECT_THAT(ExtendSweep(database_, id, request.spec()), IsOk());
+  model.mutable_train()->set_epochs(2);
+  EXPECT_THAT(ExtendSweep(database_, id, request.spec()), IsRefused("trained differently"));
+  model.set_label("longer");
+  EXPECT_THAT(ExtendSweep(database_, id, request.spec()), IsOk());
+}
+
 TEST_F(ControlsTest, DeletingFreesWhatNothingElseUses) {
   v1::Plan plan = PlanOf(2);
   plan.add_blobs(Upload("own"));
