@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include <absl/container/flat_hash_map.h>
-
 #include "common/status.h"
 #include "common/text.h"
 #include "server/store/blob_store.h"
@@ -13,6 +11,9 @@
 
 namespace erode {
 namespace {
+
+// By task id, which is the order in which their rows are locked.
+using Outcomes = std::map<int64_t, const v1::Outcome*>;
 
 // Gives a row for each result that a finished task lacks, or else one with position -1. The row
 // locks that it takes decide which of two outcomes of a task wins.
@@ -85,49 +86,53 @@ void EndStreaks(Transaction& transaction, const std::vector<int64_t>& done) {
   JudgeWorkers(transaction, done);
 }
 
+absl::StatusOr<Recorded> Record(Transaction& transaction, const Outcomes& outcomes) {
+  std::vector<int64_t> ids;
+  std::vector<double> seconds;
+  for (const auto& [id, outcome] : outcomes) {
+    ids.push_back(id);
+    seconds.push_back(outcome->seconds());
+  }
+  Recorded recorded;
+  std::vector<int64_t> finished;
+  std::vector<NewResult> results;
+  std::map<std::string, std::vector<std::string>> blobs;
+  bool any_troubled = false;
+  for (const auto& [id, is_run, troubled, owner, result_id, position, key] :
+       transaction.query<int64_t, bool, bool, std::string, int64_t, int, std::string>(
+           kFinishTasks, pqxx::params{ids, seconds})) {
+    if (finished.empty() || finished.back() != id) {
+      finished.push_back(id);
+      if (is_run) recorded.seconds.push_back(outcomes.at(id)->seconds());
+      any_troubled |= troubled;
+    }
+    if (position < 0) continue;
+    const auto& given = outcomes.at(id)->results();
+    if (!given.contains(position)) return BadInput("task ", id, " lacks result ", position);
+    results.push_back({result_id, id, position, owner, key, &given.at(position)});
+    if (!given.at(position).blob().empty()) blobs[owner].push_back(given.at(position).blob());
+  }
+  if (any_troubled) EndStreaks(transaction, finished);
+  if (finished.size() > recorded.seconds.size()) DropStatesOfEndedTasks(transaction);
+  for (const auto& [owner, digests] : blobs) {
+    ERODE_RETURN_IF_ERROR(HoldBlobs(transaction, owner, digests).status());
+  }
+  CopyResults(transaction, results);
+  recorded.unblocked = UnblockDependents(transaction, finished);
+  return recorded;
+}
+
 }  // namespace
 
 absl::StatusOr<Recorded> RecordOutcomes(Database& database,
                                         const v1::RecordOutcomesRequest& request) {
-  absl::flat_hash_map<int64_t, const v1::Outcome*> outcomes;
-  std::vector<int64_t> ids;
-  std::vector<double> seconds;
+  Outcomes outcomes;
   for (const v1::Outcome& outcome : request.outcomes()) {
-    if (!outcomes.emplace(outcome.task_id(), &outcome).second) continue;
     const bool credible = outcome.seconds() >= 0 && outcome.seconds() <= 1e9;
     if (!credible) return BadInput("a task's duration must be from 0 to 1e9 seconds");
-    ids.push_back(outcome.task_id());
-    seconds.push_back(outcome.seconds());
+    outcomes.emplace(outcome.task_id(), &outcome);
   }
-  return database.Transact([&](Transaction& transaction) -> absl::StatusOr<Recorded> {
-    Recorded recorded;
-    std::vector<int64_t> finished;
-    std::vector<NewResult> results;
-    std::map<std::string, std::vector<std::string>> blobs;
-    bool any_troubled = false;
-    for (const auto& [id, is_run, troubled, owner, result_id, position, key] :
-         transaction.query<int64_t, bool, bool, std::string, int64_t, int, std::string>(
-             kFinishTasks, pqxx::params{ids, seconds})) {
-      if (finished.empty() || finished.back() != id) {
-        finished.push_back(id);
-        if (is_run) recorded.seconds.push_back(outcomes[id]->seconds());
-        any_troubled |= troubled;
-      }
-      if (position < 0) continue;
-      const auto& given = outcomes[id]->results();
-      if (!given.contains(position)) return BadInput("task ", id, " lacks result ", position);
-      results.push_back({result_id, id, position, owner, key, &given.at(position)});
-      if (!given.at(position).blob().empty()) blobs[owner].push_back(given.at(position).blob());
-    }
-    if (any_troubled) EndStreaks(transaction, finished);
-    if (finished.size() > recorded.seconds.size()) DropStatesOfEndedTasks(transaction);
-    for (const auto& [owner, digests] : blobs) {
-      ERODE_RETURN_IF_ERROR(HoldBlobs(transaction, owner, digests).status());
-    }
-    CopyResults(transaction, results);
-    recorded.unblocked = UnblockDependents(transaction, finished);
-    return recorded;
-  });
+  return database.Transact([&](Transaction& transaction) { return Record(transaction, outcomes); });
 }
 
 int64_t UnblockDependents(Transaction& transaction, const std::vector<int64_t>& done) {

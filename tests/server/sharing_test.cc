@@ -53,7 +53,7 @@ TEST_F(SharingTest, OneWorkerTakesTurnsAndKeepsItsModelForAWhile) {
     Sql("UPDATE lease_clock SET checked_at = clock_timestamp() - interval '20 seconds'");
     ASSERT_THAT(queue_.Expire(), IsOk());
     Finish(lease);
-    turns.push_back(lease.owner() == "owner" ? "mine" : "theirs");
+    turns.emplace_back(lease.owner() == "owner" ? "mine" : "theirs");
     worker.set_resident_model(turns.back());
   }
   EXPECT_THAT(turns, testing::ElementsAre("mine", "mine", "theirs", "theirs", "theirs", "theirs",
