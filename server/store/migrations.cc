@@ -11,6 +11,8 @@ absl::Span<const std::string_view> Migrations() {
 #include "embedded/001_sweeps.sql.inc"
       ,
 #include "embedded/002_cluster.sql.inc"
+      ,
+#include "embedded/003_views.sql.inc"
   });
   return kScripts;
 }

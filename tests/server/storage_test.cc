@@ -220,7 +220,7 @@ TEST_F(DatabaseTest, MigrationsApplyOnceEvenSideBySide) {
 
 TEST_F(DatabaseTest, AMigrationThatFailsChangesNothing) {
   std::vector<std::string_view> scripts(Migrations().begin(), Migrations().end());
-  scripts.insert(scripts.end(), {"DROP TABLE metrics", "SELECT 1 / 0"});
+  scripts.insert(scripts.end(), {"DROP TABLE metrics CASCADE", "SELECT 1 / 0"});
   EXPECT_FALSE(Migrate(database_, scripts).ok());
   EXPECT_EQ(Sql("SELECT count(*) FROM metrics"), 0);
   EXPECT_THAT(Migrate(database_), IsOk());

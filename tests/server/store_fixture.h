@@ -37,7 +37,8 @@ class StoreTest : public testing::Test {
   }
 
   void Empty() {
-    Sql("SET client_min_messages = warning; DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+    Sql(R"(SET client_min_messages = warning;
+           DROP SCHEMA IF EXISTS public, science CASCADE; CREATE SCHEMA public)");
   }
 
   // The first value that the statement gives, or 0.
