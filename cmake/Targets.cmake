@@ -26,6 +26,8 @@ endfunction()
 
 if(ERODE_SERVICE)
   install(DIRECTORY examples proto DESTINATION share/erode PATTERN CMakeLists.txt EXCLUDE)
+  install(DIRECTORY deploy/grafana deploy/postgres deploy/prometheus deploy/systemd
+          DESTINATION share/erode USE_SOURCE_PERMISSIONS)
 endif()
 
 # erode_embed(TARGET FILE...): each file becomes a raw string literal, to be included as
