@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -35,7 +36,7 @@ Descriptor::~Descriptor() {
 
 absl::StatusOr<AtomicFile> AtomicFile::Create(const std::filesystem::path& path) {
   std::filesystem::path partial =
-      absl::StrCat(path.string(), ".", HostName(), ".", gettid(), ".incomplete");
+      absl::StrCat(path.string(), ".", HostName(), ".", syscall(SYS_gettid), ".incomplete");
   ERODE_ASSIGN_OR_RETURN(Descriptor file, Descriptor::Open(partial, O_WRONLY | O_CREAT | O_TRUNC));
   return AtomicFile(path, std::move(partial), std::move(file));
 }

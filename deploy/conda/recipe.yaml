@@ -13,6 +13,8 @@ build:
   number: 0
   string: ${{ flavour }}_h${{ hash }}_0
   script:
+    # With a clone's flags, it computes the same values as a clone.
+    - unset CXXFLAGS CPPFLAGS
     - >-
       cmake -S . -B build -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release
       -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_PREFIX_PATH="$PREFIX" -DCMAKE_LINKER_TYPE=MOLD
