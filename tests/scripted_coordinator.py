@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import grpc
 from cluster import Daemon
@@ -19,7 +20,8 @@ PLAN, TRAIN, RUN = 1, 2, 3
 class ScriptedCoordinator(grpc.GenericRpcHandler):
     """`hooks[METHOD](request, context)` runs before a call is served, and may abort or delay it.
 
-    `calls` holds the (method, request) of those that were served.
+    `answers[METHOD]` is the response where there is no other. `calls` holds the (method, request)
+    of those that were served.
     """
 
     def __init__(self, programs, folder):
@@ -28,8 +30,7 @@ class ScriptedCoordinator(grpc.GenericRpcHandler):
         self.blobs = {}
         self.calls = []
         self.hooks = {}
-        self.held = True
-        self.prerequisites = []
+        self.answers = {"Heartbeat": {"held": True}}
         self.workers = []
         # By task: a Plan, an Outcome or the message of a failure.
         self.ends = {}
@@ -106,7 +107,7 @@ class ScriptedCoordinator(grpc.GenericRpcHandler):
             with self._changed:
                 self.calls.append((method, requests[0]))
                 self._changed.notify_all()
-            return encode(f"{method}Response", response or {})
+            return encode(f"{method}Response", response)
 
         return grpc.stream_unary_rpc_method_handler(serve)
 
@@ -114,12 +115,8 @@ class ScriptedCoordinator(grpc.GenericRpcHandler):
         request = requests[0]
         match method:
             case "Claim":
-                try:
+                with suppress(queue.Empty):
                     return {"lease": self._leases.get(timeout=0.05)}
-                except queue.Empty:
-                    return {}
-            case "Heartbeat":
-                return {"held": self.held}
             case "RecordPlan":
                 tasks = [task for piece in requests for task in piece["plan"].get("tasks", [])]
                 self.ends[request["task_id"]] = {"tasks": tasks}
@@ -127,8 +124,6 @@ class ScriptedCoordinator(grpc.GenericRpcHandler):
                 self.ends |= {outcome["task_id"]: outcome for outcome in request["outcomes"]}
             case "ReportFailure":
                 self.ends[request["task_id"]] = request.get("message", "")
-            case "StreamPrerequisites":
-                return {"runs": self.prerequisites}
             case "UploadBlob":
                 content = b"".join(piece.get("content", b"") for piece in requests)
                 self.store(content, request["owner"])
@@ -137,7 +132,7 @@ class ScriptedCoordinator(grpc.GenericRpcHandler):
                 if key not in self.blobs:
                     context.abort(grpc.StatusCode.NOT_FOUND, "there is no such blob")
                 return {"content": self.blobs[key]}
-        return {}
+        return self.answers.get(method, {})
 
 
 def results(outcome):

@@ -122,14 +122,16 @@ absl::StatusOr<std::optional<v1::Lease>> Worker::AwaitLease() {
     ERODE_RETURN_IF_ERROR(response.status());
     if (response->has_lease()) return std::move(*response->mutable_lease());
     answered = absl::Now();
-    if (answered - idle_since >= options_.idle_limit && options_.sweep_id != 0 &&
-        link_.IsBeingPrepared(options_.sweep_id)) {
-      idle_since = answered;
-    } else if (response->sweep_ended() || answered - idle_since >= options_.idle_limit) {
-      LOG(INFO) << "leaving: "
-                << (response->sweep_ended() ? "the sweep has ended" : "no work came");
+    if (response->sweep_ended()) {
+      LOG(INFO) << "leaving: the sweep has ended";
       return std::nullopt;
     }
+    if (answered - idle_since < options_.idle_limit) continue;
+    if (options_.sweep_id == 0 || !link_.IsBeingPrepared(options_.sweep_id)) {
+      LOG(INFO) << "leaving: no work came";
+      return std::nullopt;
+    }
+    idle_since = answered;
   }
 }
 

@@ -126,3 +126,9 @@ def test_a_job_that_was_given_no_gpu_takes_none(erode, spec):
     erode.environment |= {"SLURM_JOB_ID": "7", "ERODE_GPUS": "4"}
     assert "Slurm job 7 was given no GPU" in erode.refusal(spec, "--device", "cuda:0")
     assert erode.sweep(spec).sweep["runs"]["done"] == 5
+
+
+def test_a_job_that_was_given_gpus_asks_for_them(erode, spec):
+    erode.environment |= {"SLURM_JOB_ID": "7", "CUDA_VISIBLE_DEVICES": "99", "ERODE_GPUS": "1"}
+    assert "--device: there is no GPU" in erode.refusal(spec)
+    assert "--device: there is no cuda:0" in erode.refusal(spec, "--workers", 2)

@@ -80,9 +80,8 @@ class Trained:
         [outcome] = coordinator.do(self.training)
         self.state = coordinator.requests("SaveState")[-1]["digest"]
         self.blob = results(outcome)[0]["blob"]
-        coordinator.prerequisites = [
-            {"axes": self.training["axes"], "results": [{"blob": self.blob}]}
-        ]
+        done = {"axes": self.training["axes"], "results": [{"blob": self.blob}]}
+        coordinator.answers["StreamPrerequisites"] = {"runs": [done]}
         [plan] = coordinator.do(self.listing, spec=self.spec)
         self.runs = plan["tasks"]
 

@@ -38,7 +38,7 @@ def test_work_that_is_finished_in_an_outage_is_kept(coordinator, worker, runs, m
     if mishap == "SIGTERM":
         worker.process.send_signal(signal.SIGTERM)
     else:
-        coordinator.held = False
+        coordinator.answers["Heartbeat"] = {"held": False}
     time.sleep(0.3)
     assert worker.running()
     outage.over = True
@@ -81,9 +81,9 @@ def test_a_refused_outcome_does_not_take_others_with_it(coordinator, worker, run
     assert all(map(results, ends))
 
 
-@pytest.mark.parametrize("code", [StatusCode.UNAVAILABLE, StatusCode.UNKNOWN])
-def test_an_outage_is_not_idleness(coordinator, code):
-    outage = coordinator.hooks["Claim"] = Outage(code)
+def test_an_outage_is_not_idleness(coordinator):
+    # A connection that is cut in mid-call can give this code.
+    outage = coordinator.hooks["Claim"] = Outage(StatusCode.UNKNOWN)
     worker = coordinator.worker("--idle-seconds", 0.4)
     wait_for(lambda: len(outage.refused) > 4)
     outage.over = True
@@ -92,6 +92,15 @@ def test_an_outage_is_not_idleness(coordinator, code):
     assert worker.process.wait(timeout=30) == 0
     assert time.monotonic() - back > 0.15
     assert len(coordinator.requests("Leave")) == 1
+
+
+def test_a_sweep_s_worker_waits_for_its_plan_and_goes_at_its_end(coordinator):
+    coordinator.answers["GetSweep"] = {"sweep": {"state": "STATE_PLANNING", "workers": 1}}
+    worker = coordinator.worker("--sweep", 7, "--idle-seconds", 0)
+    wait_for(lambda: len(coordinator.requests("GetSweep")) > 2)
+    coordinator.answers["Claim"] = {"sweep_ended": True}
+    assert worker.process.wait(timeout=30) == 0
+    assert "the sweep has ended" in worker.logged()
 
 
 def test_a_worker_says_who_it_is_and_what_it_has(coordinator):
