@@ -38,6 +38,18 @@ def test_a_run_past_its_limit_fails_and_the_rest_go_on(coordinator, runs, gpt2, 
     assert len(names(coordinator)) == 1
 
 
+def test_a_sweep_s_time_limit_reaches_its_worker(cluster, gpt2, tmp_path):
+    (tmp_path / "long.txt").write_text(STORY.read_text() * 100)
+    spec = {"model": gpt2, "evaluate": [{"perplexity": {"text": tmp_path / "long.txt"}}]}
+    user = cluster.user()
+    sweep = user.submit(spec, "--time-limit", "20ms")
+    worker = cluster.worker("--sweep", sweep, token_file=user.token_file)
+
+    assert worker.process.wait(timeout=60) == 0
+    assert "longer than its time limit of 20ms" in user("watch", sweep, status=1).stderr
+    assert worker.logged().count("failed: the run took longer") == 3
+
+
 def test_loading_does_not_count_toward_the_limit(coordinator, runs):
     coordinator.hooks["DownloadBlob"] = lambda *_: time.sleep(1.3)
     assert results(*coordinator.do(runs[0], **LIMIT))

@@ -20,7 +20,7 @@ def test_a_model_that_changes_in_mid_sweep_fails_runs_and_spares_the_next(erode,
     assert process.returncode == 1
     assert re.search(r"run \d+: .*changed", errors)
     [sweep] = erode.json("list")["sweeps"]
-    assert sweep["runs"]["done"] + sweep["runs"]["failed"] == 201
+    assert (sweep["state"], sweep["runs"]["failed"]) == ("STATE_PAUSED", 10)
     assert erode.sweep(spec).sweep["state"] == "STATE_SUCCEEDED"
 
 
