@@ -68,6 +68,8 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> Connect(std::string_view address)
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY,
                       std::string(address.substr(0, address.find(','))));
   arguments.SetLoadBalancingPolicyName("round_robin");
+  // So that a new channel does not inherit a connection that hangs.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMilliseconds);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingMilliseconds);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);

@@ -6,6 +6,7 @@ over 50 faults; add -s to see its figures. ERODE_FAULTS_SEED chooses the faults.
 
 import math
 import os
+import signal
 import time
 from collections import Counter
 from pathlib import Path
@@ -137,6 +138,21 @@ def test_a_database_outage_costs_no_finished_work(lab, gpt2, seeds_a_second):
     assert unsent > 0
     assert computed(lab) - before == 4 * seeds + 1
     assert_recorded_once(lab, sweep, 4 * seeds + 1)
+
+
+@pytest.mark.skipif(not FULL, reason="it waits for calls to time out")
+def test_workers_shun_a_frozen_coordinator(lab, gpt2, monkeypatch):
+    frozen, live = lab.coordinators
+    monkeypatch.setitem(lab.admin.environment, "ERODE_SERVER", live.address)
+    frozen.process.send_signal(signal.SIGSTOP)
+    try:
+        # Each worker has then waited for it once, and its pings have not yet failed.
+        time.sleep(8)
+        began = time.monotonic()
+        finish(lab, start(lab, spec_of(gpt2, 2)))
+        assert time.monotonic() - began < 5
+    finally:
+        frozen.process.send_signal(signal.SIGCONT)
 
 
 def restart_delays(lab, saboteur):

@@ -3,65 +3,70 @@
 #include <absl/log/log.h>
 #include <absl/time/clock.h>
 
+#include "common/rpc/blobs.h"
 #include "common/rpc/channel.h"
 #include "common/status.h"
 #include "erode/v1/sweep_service.grpc.pb.h"
+#include "erode/v1/worker_service.grpc.pb.h"
 
 namespace erode {
 namespace {
 
+using Channel = Dialer::Channel;
 using Stub = v1::WorkerService::Stub;
 
 constexpr int kTasksPerPiece = 2000;
-constexpr int kBriefTries = 2;
 constexpr int kTriesAfterMishaps = 5;
 constexpr absl::Duration kBrief = absl::Seconds(2);
 constexpr absl::Duration kFirstTimeout = absl::Seconds(5);
-constexpr absl::Duration kClaimTimeout = absl::Seconds(10);
-constexpr absl::Duration kLongestTimeout = absl::Minutes(10);
-
-absl::Status StatusOf(const absl::Status& status) { return status; }
-
-template <typename T>
-absl::Status StatusOf(const absl::StatusOr<T>& value) {
-  return value.status();
-}
 
 // A connection that is cut in mid-call can give these, but so can a fault that will not pass.
 bool IsMishap(const absl::Status& status) {
   return absl::IsUnknown(status) || absl::IsInternal(status) || absl::IsAborted(status);
 }
 
-// Repeats `call(timeout)` while it fails for want of a coordinator. The timeout doubles each time
-// that it is reached, in case the call is merely slow.
+// It doubles each time that it is reached, up to 10 minutes, in case the call is merely slow.
+absl::Duration TimeoutAfter(int timeouts) { return kFirstTimeout * (1 << std::min(timeouts, 7)); }
+
+// Repeats `call(channel, timeout)` while it fails for want of a coordinator.
 template <typename Call>
-auto Persist(Call call) {
-  absl::Duration timeout = kFirstTimeout;
+auto Persist(Dialer& dialer, Call call) {
+  int timeouts = 0;
   int mishaps = 0;
   for (absl::Duration pause = absl::Milliseconds(50);;
        pause = std::min(2 * pause, absl::Seconds(1))) {
-    auto result = call(timeout);
-    const absl::Status status = StatusOf(result);
+    auto result =
+        dialer.Use([&](const Channel& channel) { return call(channel, TimeoutAfter(timeouts)); });
+    const absl::Status status = Dialer::StatusOf(result);
     if (IsMishap(status) ? ++mishaps == kTriesAfterMishaps : !IsOutage(status)) return result;
-    if (absl::IsDeadlineExceeded(status)) timeout = std::min(2 * timeout, kLongestTimeout);
+    if (absl::IsDeadlineExceeded(status)) ++timeouts;
     LOG_EVERY_N_SEC(WARNING, 30) << "waiting for the coordinator: " << status.message();
     absl::SleepFor(pause);
   }
 }
 
 template <typename Method, typename Request>
-absl::Status Send(Stub& stub, Method method, const Request& request) {
-  return Persist(
-      [&](absl::Duration timeout) { return Call(stub, method, request, timeout).status(); });
+auto CallOver(const Channel& channel, Method method, const Request& request,
+              absl::Duration timeout) {
+  Stub stub(channel);
+  return Call(stub, method, request, timeout);
+}
+
+template <typename Method, typename Request>
+absl::Status Send(Dialer& dialer, Method method, const Request& request) {
+  return Persist(dialer, [&](const Channel& channel, absl::Duration timeout) {
+    return CallOver(channel, method, request, timeout).status();
+  });
 }
 
 // The second try goes to another coordinator.
 template <typename Method, typename Request>
-absl::Status SendBriefly(Stub& stub, Method method, const Request& request) {
-  for (int tries = 1;; ++tries) {
-    absl::Status status = Call(stub, method, request, kBrief).status();
-    if (status.ok() || tries == kBriefTries) return status;
-  }
+auto SendBriefly(Dialer& dialer, Method method, const Request& request) {
+  const auto call = [&](const Channel& channel) {
+    return CallOver(channel, method, request, kBrief);
+  };
+  auto response = dialer.Use(call);
+  return response.ok() ? response : dialer.Use(call);
 }
 
 void SetTimeout(grpc::ClientContext& context, absl::Duration timeout) {
@@ -72,15 +77,18 @@ void SetTimeout(grpc::ClientContext& context, absl::Duration timeout) {
 
 absl::StatusOr<v1::ClaimResponse> CoordinatorLink::Claim(const v1::ClaimRequest& request) {
   grpc::ClientContext context;
-  SetTimeout(context, kClaimTimeout);
   const absl::MutexLock lock(mutex_);
+  SetTimeout(context, TimeoutAfter(claims_timed_out_));
   if (stopped_) return absl::CancelledError();
   claim_ = &context;
   mutex_.unlock();
   v1::ClaimResponse response;
-  absl::Status status = FromRpc(stub_.Claim(&context, request, &response));
+  absl::Status status = dialer_.Use([&](const Channel& channel) {
+    return FromRpc(Stub(channel).Claim(&context, request, &response));
+  });
   mutex_.lock();
   claim_ = nullptr;
+  claims_timed_out_ = absl::IsDeadlineExceeded(status) ? std::min(claims_timed_out_ + 1, 3) : 0;
   if (stopped_) return absl::CancelledError();
   if (IsOutage(status) || IsMishap(status)) return absl::UnavailableError(status.message());
   if (!status.ok()) return status;
@@ -99,28 +107,30 @@ absl::StatusOr<bool> CoordinatorLink::Heartbeat(int64_t lease_id, const std::str
   v1::HeartbeatRequest request;
   request.set_lease_id(lease_id);
   request.set_activity(activity);
-  ERODE_ASSIGN_OR_RETURN(const auto response, Call(stub_, &Stub::Heartbeat, request, kBrief));
+  ERODE_ASSIGN_OR_RETURN(const auto response, SendBriefly(dialer_, &Stub::Heartbeat, request));
   return response.held();
 }
 
 absl::Status CoordinatorLink::Release(int64_t lease_id) {
   v1::ReleaseRequest request;
   request.set_lease_id(lease_id);
-  return SendBriefly(stub_, &Stub::Release, request);
+  return SendBriefly(dialer_, &Stub::Release, request).status();
 }
 
 absl::Status CoordinatorLink::Leave(const std::string& worker, const std::string& fault) {
   v1::LeaveRequest request;
   request.set_worker(worker);
   request.set_fault(fault);
-  return SendBriefly(stub_, &Stub::Leave, request);
+  return SendBriefly(dialer_, &Stub::Leave, request).status();
 }
 
 bool CoordinatorLink::IsBeingPrepared(int64_t sweep_id) {
-  v1::SweepService::Stub sweeps(channel_);
   v1::GetSweepRequest request;
   request.set_id(sweep_id);
-  const auto response = Call(sweeps, &v1::SweepService::Stub::GetSweep, request, kFirstTimeout);
+  const auto response = dialer_.Use([&](const Channel& channel) {
+    v1::SweepService::Stub sweeps(channel);
+    return Call(sweeps, &v1::SweepService::Stub::GetSweep, request, kFirstTimeout);
+  });
   if (!response.ok()) return IsOutage(response.status());
   const v1::Sweep& sweep = response->sweep();
   return sweep.workers() > 0 &&
@@ -130,11 +140,12 @@ bool CoordinatorLink::IsBeingPrepared(int64_t sweep_id) {
 absl::Status CoordinatorLink::RecordPlan(int64_t task_id, v1::Plan plan) {
   google::protobuf::RepeatedPtrField<v1::NewTask> tasks;
   tasks.Swap(plan.mutable_tasks());
-  return Persist([&](absl::Duration timeout) {
+  return Persist(dialer_, [&](const Channel& channel, absl::Duration timeout) {
     grpc::ClientContext context;
     SetTimeout(context, timeout + absl::Milliseconds(tasks.size()));
     v1::RecordPlanResponse response;
-    const auto stream = stub_.RecordPlan(&context, &response);
+    Stub stub(channel);
+    const auto stream = stub.RecordPlan(&context, &response);
     v1::RecordPlanRequest piece;
     piece.set_task_id(task_id);
     for (int first = 0; first < tasks.size(); first += kTasksPerPiece) {
@@ -150,11 +161,11 @@ absl::Status CoordinatorLink::RecordPlan(int64_t task_id, v1::Plan plan) {
 }
 
 absl::Status CoordinatorLink::RecordOutcomes(const v1::RecordOutcomesRequest& request) {
-  return Send(stub_, &Stub::RecordOutcomes, request);
+  return Send(dialer_, &Stub::RecordOutcomes, request);
 }
 
 absl::Status CoordinatorLink::ReportFailure(const v1::ReportFailureRequest& request) {
-  return Send(stub_, &Stub::ReportFailure, request);
+  return Send(dialer_, &Stub::ReportFailure, request);
 }
 
 absl::Status CoordinatorLink::SaveState(const v1::Lease& lease, const std::string& state) {
@@ -162,34 +173,41 @@ absl::Status CoordinatorLink::SaveState(const v1::Lease& lease, const std::strin
   request.set_lease_id(lease.id());
   request.set_task_id(lease.tasks(0).id());
   ERODE_ASSIGN_OR_RETURN(*request.mutable_digest(), Upload(lease.owner(), state));
-  return Send(stub_, &Stub::SaveState, request);
+  return Send(dialer_, &Stub::SaveState, request);
 }
 
 absl::StatusOr<std::vector<v1::Run>> CoordinatorLink::Prerequisites(int64_t task_id) {
   v1::StreamPrerequisitesRequest request;
   request.set_task_id(task_id);
-  return Persist([&](absl::Duration timeout) -> absl::StatusOr<std::vector<v1::Run>> {
-    grpc::ClientContext context;
-    SetTimeout(context, timeout);
-    const auto stream = stub_.StreamPrerequisites(&context, request);
-    std::vector<v1::Run> runs;
-    for (v1::StreamPrerequisitesResponse page; stream->Read(&page);) {
-      runs.insert(runs.end(), page.runs().begin(), page.runs().end());
-    }
-    ERODE_RETURN_IF_ERROR(FromRpc(stream->Finish()));
-    return runs;
-  });
+  return Persist(
+      dialer_,
+      [&](const Channel& channel, absl::Duration timeout) -> absl::StatusOr<std::vector<v1::Run>> {
+        grpc::ClientContext context;
+        SetTimeout(context, timeout);
+        Stub stub(channel);
+        const auto stream = stub.StreamPrerequisites(&context, request);
+        std::vector<v1::Run> runs;
+        for (v1::StreamPrerequisitesResponse page; stream->Read(&page);) {
+          runs.insert(runs.end(), page.runs().begin(), page.runs().end());
+        }
+        ERODE_RETURN_IF_ERROR(FromRpc(stream->Finish()));
+        return runs;
+      });
 }
 
 // A blob may take any time, so these two rely on the channel's pings to notice a dead coordinator.
 absl::StatusOr<std::string> CoordinatorLink::Upload(const std::string& owner,
                                                     const std::string& content) {
-  return Persist([&](absl::Duration /*timeout*/) { return blobs_.Upload(content, owner); });
+  return Persist(dialer_, [&](const Channel& channel, absl::Duration /*timeout*/) {
+    return BlobClient(channel).Upload(content, owner);
+  });
 }
 
 absl::StatusOr<std::string> CoordinatorLink::Download(const std::string& owner,
                                                       const std::string& digest) {
-  return Persist([&](absl::Duration /*timeout*/) { return blobs_.Download(digest, owner); });
+  return Persist(dialer_, [&](const Channel& channel, absl::Duration /*timeout*/) {
+    return BlobClient(channel).Download(digest, owner);
+  });
 }
 
 }  // namespace erode

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
 #include <absl/base/thread_annotations.h>
 #include <absl/status/statusor.h>
 #include <absl/synchronization/mutex.h>
+#include <grpcpp/client_context.h>
 
-#include "common/rpc/blobs.h"
-#include "erode/v1/worker_service.grpc.pb.h"
+#include "erode/v1/worker_service.pb.h"
+#include "worker/runtime/dialer.h"
 
 namespace erode {
 
@@ -18,8 +18,7 @@ namespace erode {
 // hangs is given up and sent again, to the next coordinator if there is one.
 class CoordinatorLink {
  public:
-  explicit CoordinatorLink(const std::shared_ptr<grpc::Channel>& channel)
-      : channel_(channel), stub_(channel), blobs_(channel) {}
+  explicit CoordinatorLink(Dialer& dialer) : dialer_(dialer) {}
 
   // Is tried once, and waits a few seconds for a task. Whatever may pass is kUnavailable.
   absl::StatusOr<v1::ClaimResponse> Claim(const v1::ClaimRequest& request);
@@ -49,11 +48,10 @@ class CoordinatorLink {
   absl::StatusOr<std::string> Download(const std::string& owner, const std::string& digest);
 
  private:
-  const std::shared_ptr<grpc::Channel> channel_;
-  v1::WorkerService::Stub stub_;
-  BlobClient blobs_;
+  Dialer& dialer_;
   absl::Mutex mutex_;
   grpc::ClientContext* claim_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  int claims_timed_out_ ABSL_GUARDED_BY(mutex_) = 0;
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

@@ -59,9 +59,10 @@ absl::Status Work(Arguments arguments) {
   if (arguments.worker.memory_bytes == 0) {
     ERODE_ASSIGN_OR_RETURN(arguments.worker.memory_bytes, DeviceMemoryBytes(engine));
   }
-  ERODE_ASSIGN_OR_RETURN(const auto channel, Connect(arguments.server));
+  ERODE_ASSIGN_OR_RETURN(auto channel, Connect(arguments.server));
   // Never destroyed, since a signal may come at any time.
-  Worker& worker = *(running = new Worker(channel, arguments.worker));
+  static auto* const dialer = new Dialer(arguments.server, std::move(channel));
+  Worker& worker = *(running = new Worker(*dialer, arguments.worker));
   std::unique_ptr<MetricsEndpoint> metrics;
   if (!arguments.metrics.empty()) {
     ERODE_ASSIGN_OR_RETURN(metrics, MetricsEndpoint::Start(arguments.metrics, {worker.metrics()}));

@@ -56,9 +56,9 @@ bool IsRefusal(const absl::Status& status) {
 
 }  // namespace
 
-Worker::Worker(const std::shared_ptr<grpc::Channel>& channel, WorkerOptions options)
+Worker::Worker(Dialer& dialer, WorkerOptions options)
     : options_(std::move(options)),
-      link_(channel),
+      link_(dialer),
       laboratory_(options_.engine, progress_, std::bind_front(&CoordinatorLink::Download, &link_),
                   std::bind_front(&LeaseKeeper::SetActivity, &keeper_)) {
   profile_.set_worker(UniqueName());

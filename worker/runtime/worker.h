@@ -30,8 +30,8 @@ struct WorkerOptions {
 // The lease loop: claim a shard, do its tasks, record each, and again.
 class Worker {
  public:
-  // The engine must be set up.
-  Worker(const std::shared_ptr<grpc::Channel>& channel, WorkerOptions options);
+  // The engine must be set up, and `dialer` must outlive it.
+  Worker(Dialer& dialer, WorkerOptions options);
 
   // Works until Leave, the idle limit or the end of its sweep, and has then left. Fails with
   // kFailedPrecondition if it is broken or the coordinator refuses it.
