@@ -109,8 +109,10 @@ absl::StatusOr<LeaseQueue::Expired> LeaseQueue::Expire() {
         "SELECT extract(epoch FROM clock_timestamp() - checked_at) FROM lease_clock FOR UPDATE");
     transaction.exec("UPDATE lease_clock SET checked_at = clock_timestamp()");
     if (gap > lease_seconds / 2) {
-      transaction.exec("UPDATE leases SET expires_at = clock_timestamp() + $1 * interval '1 s'",
-                       pqxx::params{lease_seconds});
+      transaction.exec(R"(
+        UPDATE leases SET expires_at = clock_timestamp() + interval '1 s' * least($1::float8,
+          greatest($1::float8 / 2, extract(epoch FROM expires_at - clock_timestamp()) + $2::float8)))",
+                       pqxx::params{lease_seconds, gap});
     } else if (gap > 0) {
       ChargeUsage(transaction, gap);
     }

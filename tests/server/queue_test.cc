@@ -125,6 +125,18 @@ TEST_F(QueueTest, LeasesGetGraceAfterAnOutage) {
   EXPECT_EQ(ExpireAll().retried, 1);
 }
 
+TEST_F(QueueTest, AnOutageStopsALeasesClockAndLeavesItHalfALeaseToAWhole) {
+  Start(PlanOf(1));
+  Claim();
+  for (const auto& [before, after] : {std::pair(5, 30), {40, 40}, {170, 60}}) {
+    Sql("UPDATE lease_clock SET checked_at = now() - interval '2 hours';"
+        "UPDATE leases SET expires_at = now() - interval '2 hours' + interval '1 minute' * " +
+        std::to_string(before));
+    ASSERT_THAT(queue_.Expire(), IsOk());
+    EXPECT_EQ(Sql("SELECT round(extract(epoch FROM expires_at - now()) / 60) FROM leases"), after);
+  }
+}
+
 TEST_F(QueueTest, ShardsFollowMeasuredCostAndShrinkAtTheTail) {
   Start(PlanOf(40));
   std::vector<int> sizes;
