@@ -11,8 +11,8 @@
 namespace erode {
 namespace {
 
-// How long an obstacle may last once workers are ready, before they are taken to be of no use.
-constexpr absl::Duration kTimeToConnect = absl::Seconds(5);
+// How long an obstacle may last before this command asks whether its workers are of any use.
+constexpr absl::Duration kTimeToConnect = absl::Seconds(3);
 
 // The workers that one command starts for one sweep.
 class OwnWorkers {

@@ -8,7 +8,6 @@
 #include <fstream>
 #include <iostream>
 
-#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/substitute.h>
@@ -17,7 +16,6 @@
 #include "client/shell.h"
 #include "common/files.h"
 #include "common/status.h"
-#include "common/text.h"
 
 namespace erode {
 namespace {
@@ -86,9 +84,6 @@ absl::Status CheckSlurm(const std::string& server, const SlurmOptions& options) 
   if (server.empty()) {
     return BadInput("Slurm workers need a coordinator that they can reach, and local mode has ",
                     "none; set ERODE_SERVER, or use `erode run` inside a batch job");
-  }
-  if (!options.sbatch.empty() && !options.sbatch.front().starts_with('-')) {
-    return BadInput(Quoted(options.sbatch.front()), " is not an option of sbatch");
   }
   if (!ERODE_HAS_CUDA && std::ranges::any_of(options.sbatch, AsksForGpus)) {
     std::cerr << "This build of erode has no CUDA, so its workers will fail on GPUs. In a "

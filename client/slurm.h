@@ -16,7 +16,7 @@ struct SlurmOptions {
   std::vector<std::string> sbatch;
 };
 
-// Fails unless the options are sound, sbatch runs, and `server` names a coordinator.
+// Fails unless sbatch runs and `server` names a coordinator.
 absl::Status CheckSlurm(const std::string& server, const SlurmOptions& options);
 
 // Submits workers that take only this sweep, with the caller's token file, and returns the job's

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
 
 #include "client/spec_writer.h"
@@ -94,9 +95,12 @@ absl::StatusOr<LoadedSpec> LoadedSpec::Amend(const v1::SweepSpec& stored, const 
   const bool numbered = std::ranges::any_of(overrides, [](std::string_view setting) {
     return absl::ConsumePrefix(&setting, "model.") && setting.find_first_of("0123456789") == 0;
   });
-  ERODE_ASSIGN_OR_RETURN(SpecFile file, ReadSpec(WriteSpec(stored, /*bare_model=*/!numbered),
-                                                 "the sweep's spec", overrides));
-  LoadedSpec loaded(std::move(file), /*folder=*/"", rules);
+  // The stored spec was sound, so any fault is that of --set, and has no line.
+  const absl::StatusOr<SpecFile> file =
+      ReadSpec(WriteSpec(stored, /*bare_model=*/!numbered), "--set", overrides);
+  if (!file.ok())
+    return BadInput(absl::StrReplaceAll(file.status().message(), {{"--set:1:", "--set:"}}));
+  LoadedSpec loaded({file->spec, SourceMap("--set")}, /*folder=*/"", rules);
   for (const v1::Model& model : stored.model()) loaded.stored_sources_.insert(model.source());
   for (const v1::InputFile& input : inputs) loaded.stored_inputs_[input.path()] = input;
   ERODE_ASSIGN_OR_RETURN(loaded.resolved_, loaded.Resolve(nullptr));

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -83,13 +84,19 @@ class Erode:
             **defaults | options,
         )
 
-    def __call__(self, *arguments, status=0, **options):
+    @contextmanager
+    def running(self, *arguments, **options):
+        """The process of a command, which is killed at the end of the block if need be."""
         with self.start(*arguments, **options) as process:
             try:
-                stdout, stderr = process.communicate(timeout=300)
+                yield process
             finally:
                 process.kill()
-        assert process.returncode == status, stderr
+
+    def __call__(self, *arguments, status=0, **options):
+        with self.running(*arguments, **options) as process:
+            stdout, stderr = process.communicate(timeout=300)
+        assert process.returncode == status, (process.returncode, stderr)
         return subprocess.CompletedProcess(process.args, status, stdout, stderr)
 
     def json(self, *arguments):

@@ -1,5 +1,6 @@
 #include "client/commands/command_line.h"
 
+#include <algorithm>
 #include <iostream>
 
 #include <absl/log/initialize.h>
@@ -34,6 +35,9 @@ absl::StatusOr<int> CommandLine::InSession(
 }
 
 int CommandLine::Run(int argc, char** argv) {
+  char** const end = argv + argc;
+  if (char** mark = std::find(argv, end, std::string_view("--")); mark != end)
+    passed_on_.assign(mark + 1, end);
   if (const auto exit_status = ParseCommandLine(root_, argc, argv)) return *exit_status;
   absl::InitializeLog();
   const absl::StatusOr<int> exit_status = chosen_();

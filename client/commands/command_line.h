@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <CLI/CLI.hpp>
 #include <absl/functional/function_ref.h>
@@ -52,6 +53,9 @@ class CommandLine {
     return {Register(parent, name, help, [=, this] { return InSession(with); }), *arguments};
   }
 
+  // The words after `--`, as they were typed. CLI11 would take one in brackets for a list.
+  const std::vector<std::string>& passed_on() const { return passed_on_; }
+
   // Runs the command that the words choose, and returns the exit status.
   int Run(int argc, char** argv);
 
@@ -64,6 +68,7 @@ class CommandLine {
 
   CLI::App root_;
   std::string server_;
+  std::vector<std::string> passed_on_;
   Handler chosen_;
 };
 

@@ -17,8 +17,9 @@ namespace {
 
 using Extension = v1::GetSweepResponse::Extension;
 
-// How long `extend` waits for a worker to take up its planning.
+// How long `extend` waits for a worker to take up its planning, and how long if none can.
 constexpr absl::Duration kWaitForPlanner = absl::Seconds(10);
+constexpr absl::Duration kBriefWait = absl::Seconds(2);
 
 struct Arguments {
   int64_t id = 0;
@@ -66,14 +67,20 @@ const Extension& FindExtension(const v1::GetSweepResponse& found, int64_t id) {
 // Returns the sweep once the extension is planned, or once that does not seem near.
 absl::StatusOr<v1::GetSweepResponse> AwaitPlanning(Session& session, int64_t sweep_id,
                                                    int64_t extension_id) {
-  absl::Time deadline = absl::Now() + kWaitForPlanner;
+  absl::Time last_worked_on = absl::Now();
+  absl::Time explain_at = last_worked_on + kBriefWait;
   while (true) {
     ERODE_ASSIGN_OR_RETURN(v1::GetSweepResponse found, session.Get(sweep_id));
     const v1::Sweep& sweep = found.sweep();
-    if (sweep.workers() > 0) deadline = absl::Now() + kWaitForPlanner;
-    if (FindExtension(found, extension_id).planned() || sweep.has_end_time() || stop_signal != 0 ||
-        sweep.state() == v1::Sweep::STATE_PAUSED || absl::Now() > deadline) {
+    const absl::Time now = absl::Now();
+    if (sweep.workers() > 0) last_worked_on = now;
+    if (FindExtension(found, extension_id).planned() || stop_signal != 0 ||
+        now - last_worked_on > (sweep.obstacle().empty() ? kWaitForPlanner : kBriefWait)) {
       return found;
+    }
+    if (now > explain_at) {
+      std::cerr << "Waiting for a worker to plan the extension. Ctrl-C leaves it queued.\n";
+      explain_at = absl::InfiniteFuture();
     }
     absl::SleepFor(absl::Milliseconds(100));
   }
@@ -83,11 +90,15 @@ std::string DescribeGrowth(const v1::Sweep& before, const v1::Sweep& after) {
   const int64_t runs = after.runs().total() - before.runs().total();
   const int64_t reused = after.runs().reused() - before.runs().reused();
   const int64_t models = after.trainings().total() - before.trainings().total();
+  // Until then, the sweep's own runs were not counted.
+  if (before.runs().total() == 0)
+    return absl::StrCat("Extended sweep ", after.id(), ", now at ", DescribeWork(after));
   if (runs == 0 && models == 0)
     return absl::StrCat("Sweep ", after.id(), " has those runs already");
   return absl::StrCat("Added ", models > 0 ? Count(models, "model") + " to train and " : "",
-                      Count(runs, "run"), reused > 0 ? absl::StrCat(" (", reused, " reused)") : "",
-                      " to sweep ", after.id());
+                      runs > 0 ? Count(runs, "run") : "the runs that follow",
+                      reused > 0 ? absl::StrCat(" (", reused, " reused)") : "", " to sweep ",
+                      after.id());
 }
 
 absl::StatusOr<int> Extend(const std::string& server, const Arguments& arguments) {
@@ -108,8 +119,7 @@ absl::StatusOr<int> Extend(const std::string& server, const Arguments& arguments
   const auto queued = session->Call(&Sweeps::ExtendSweep, request);
   if (!queued.ok()) return spec.source().Locate(queued.status());
 
-  const bool attend = NeedsOwnWorkers(*session, arguments.pool) &&
-                      queued->sweep().state() != v1::Sweep::STATE_PAUSED;
+  const bool attend = NeedsOwnWorkers(*session, arguments.pool);
   if (attend) {
     ERODE_ASSIGN_OR_RETURN(const v1::Sweep left, Attend(*session, queued->sweep(), arguments.pool));
     if (!HasSettled(left)) return Leave(*session, left);
@@ -119,9 +129,8 @@ absl::StatusOr<int> Extend(const std::string& server, const Arguments& arguments
   const Extension& extension = FindExtension(after, queued->extension_id());
   if (!extension.error().empty()) return spec.source().Locate(BadInput(extension.error()));
   if (!extension.planned()) {
-    std::cout << "The extension waits for "
-              << (after.sweep().state() == v1::Sweep::STATE_PAUSED ? "`erode resume`" : "a worker")
-              << "; `erode show " << arguments.id << "` will tell how it went.\n";
+    std::cout << "The extension is queued; `erode show " << arguments.id
+              << "` will tell how it went.\n";
   } else {
     std::cout << DescribeGrowth(before.sweep(), after.sweep()) << ".\n";
   }

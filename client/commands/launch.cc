@@ -167,7 +167,7 @@ void AddLaunchCommands(CommandLine& line) {
   }
   run.command.add_option("-o,--output", run.arguments.output, "Export the results to this folder");
   AddPoolOptions(run.command, run.arguments.pool);
-  AddSlurmOptions(submit.command, "--slurm", submit.arguments.slurm);
+  AddSlurmOptions(line, submit.command, "--slurm", submit.arguments.slurm);
 }
 
 }  // namespace erode

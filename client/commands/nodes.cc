@@ -71,7 +71,7 @@ void AddNodeCommands(CommandLine& line) {
   const auto [command, arguments] = line.Add(
       line.root(), "slurm", "Add Slurm workers to a sweep, and print the job's id", AddWorkers);
   AddSweepId(command, arguments.id);
-  AddSlurmOptions(command, "N", arguments.slurm).required();
+  AddSlurmOptions(line, command, "N", arguments.slurm).required();
 
   const auto fetch =
       line.Add(line.root(), "fetch", "Download models ahead, for nodes with no internet", Fetch);

@@ -96,7 +96,8 @@ void AddPoolOptions(CLI::App& command, PoolOptions& pool) {
       ->group(group);
 }
 
-CLI::Option& AddSlurmOptions(CLI::App& command, const std::string& name, SlurmOptions& slurm) {
+CLI::Option& AddSlurmOptions(const CommandLine& line, CLI::App& command, const std::string& name,
+                             SlurmOptions& slurm) {
   CLI::Option* workers =
       command.add_option(name, slurm.workers, "Start this many workers for it through Slurm")
           ->check(CLI::Range(1, 100'000));
@@ -104,7 +105,16 @@ CLI::Option& AddSlurmOptions(CLI::App& command, const std::string& name, SlurmOp
       ->check(CLI::Range(1, 1'000'000))
       ->capture_default_str()
       ->needs(workers);
-  command.add_option("SBATCH", slurm.sbatch, "After --, options for sbatch")->needs(workers);
+  const auto pass_on = [&](const std::vector<std::string>& words) {
+    if (words.empty() || !words.front().starts_with('-')) {
+      throw CLI::ValidationError("expected options of sbatch, after --");
+    }
+    slurm.sbatch = line.passed_on();
+  };
+  command
+      .add_option_function<std::vector<std::string>>("SBATCH", pass_on,
+                                                     "After --, options for sbatch")
+      ->needs(workers);
   return *workers;
 }
 

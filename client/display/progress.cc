@@ -20,6 +20,7 @@ constexpr int kBarWidth = 24;
 constexpr absl::Duration kShortestLogGap = absl::Seconds(5);
 constexpr absl::Duration kLongestLogGap = absl::Minutes(5);
 constexpr absl::Duration kLongWithoutWorkers = absl::Seconds(5);
+constexpr absl::Duration kLongHeldUp = absl::Seconds(2);
 
 std::string Bar(int64_t part, int64_t whole) {
   std::string bar;
@@ -50,7 +51,7 @@ std::string ProgressDisplay::Status(const v1::Sweep& sweep, absl::Time now) cons
     return absl::StrCat(status, ", paused until `erode resume ", sweep.id(), "`");
   }
   // Not at once, since workers take a moment to start.
-  if (!sweep.obstacle().empty() && now - last_clear_ > kLongWithoutWorkers) {
+  if (!sweep.obstacle().empty() && now - last_clear_ > kLongHeldUp) {
     return absl::StrCat(status, ", held up: ", Printable(sweep.obstacle()));
   }
   if (now - last_worker_seen_ > kLongWithoutWorkers) return status + ", waiting for a worker";
