@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <iostream>
 #include <optional>
 #include <string_view>
@@ -32,14 +33,17 @@ inline int Conclude(std::string_view program, const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsNotFound(status) ? 2 : 1;
 }
 
-// Calls `main`. An exception that gets this far is an error like any other, not an abort.
-inline int GuardMain(int (*main)(int, char**), int argc, char** argv) noexcept {
+// Calls `main`, and exits. An exception that gets this far is an error like any other, not an
+// abort. Exit handlers are skipped: OpenSSL's would free what gRPC's threads may still be using.
+[[noreturn]] inline int GuardMain(int (*main)(int, char**), int argc, char** argv) noexcept {
+  int status = 1;
   try {
-    return main(argc, argv);
+    status = main(argc, argv);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s: %s\n", program_invocation_short_name, error.what());
-    return 1;
   }
+  std::fflush(nullptr);
+  std::_Exit(status);
 }
 
 }  // namespace erode
