@@ -36,7 +36,8 @@ v1::Outcome OutcomeOf(const v1::Task& task, absl::Duration cost) {
 // Until the profile's sweep has ended.
 absl::Status Work(const std::string& server, const v1::ClaimRequest& profile, absl::Duration cost) {
   ERODE_ASSIGN_OR_RETURN(const auto channel, Connect(server));
-  CoordinatorLink link(channel);
+  Dialer dialer(server, channel);
+  CoordinatorLink link(dialer);
   std::atomic<bool> abandon = false;
   LeaseKeeper keeper(link, abandon);
   Outbox outbox(link);

@@ -11,8 +11,8 @@ from harness import wait_for
 class Saboteur:
     """Faults overlap: each is mended a while later, as the next ones go on.
 
-    A fault waits until it can land: on a sweep with unfinished runs, and on a worker only while that
-    holds some. One coordinator is always left. The seed fixes the faults' order and lengths.
+    A fault waits until it can land: on a sweep with unfinished runs, and on a worker only while
+    that holds some. One coordinator is always left. The seed fixes the faults' order and lengths.
     """
 
     def __init__(self, cluster, sweep, lease_seconds, seed):

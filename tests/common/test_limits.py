@@ -29,7 +29,7 @@ CASES = {
         "the limit is 1,000,000 runs",
     ),
     "evaluations": (
-        f"model: some/model\nevaluate: [&a {{battery: {{items: builtin:iq}}}}, {repeated('*a', 100)}]",
+        f"model: some/model\nevaluate: [{repeated('{battery: {items: builtin:iq}}', 101)}]",
         "evaluate: has 101 evaluations; the limit is 100",
     ),
     "combination": (

@@ -1,4 +1,4 @@
-"""The conda package and the installer. Their builds are slow, and run only with ERODE_PACKAGING=1."""
+"""The conda package and the installer. Their slow builds run only with ERODE_PACKAGING=1."""
 
 import os
 import re
@@ -26,7 +26,9 @@ def documented(start, **places):
 
 def assert_runs_the_quickstart(prefix, folder):
     for program in prefix.glob("bin/erode*"):
-        for library in re.findall(r"=> (\S+)", subprocess.check_output(["ldd", program], text=True)):
+        for library in re.findall(
+            r"=> (\S+)", subprocess.check_output(["ldd", program], text=True)
+        ):
             assert library.startswith((str(prefix), "/lib", "/usr/lib")), library
     erode = Erode(prefix / "bin", folder)
     erode.environment["PATH"] = "/usr/bin:/bin"
@@ -61,7 +63,9 @@ def test_an_install_from_a_git_url_runs_the_quickstart(tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True)
     # Once more, as an upgrade.
     subprocess.run([tmp_path / "erode-source/scripts/install", prefix], check=True)
-    build = subprocess.check_output([tmp_path / "erode-source/scripts/build", "programs"], text=True)
+    build = subprocess.check_output(
+        [tmp_path / "erode-source/scripts/build", "programs"], text=True
+    )
     shutil.rmtree(Path(build.strip()).parent)
     shutil.rmtree(tmp_path / "erode-source")
     assert_runs_the_quickstart(prefix, tmp_path)

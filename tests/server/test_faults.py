@@ -186,12 +186,10 @@ def test_no_run_is_lost_doubled_or_changed_by_faults(lab, gpt2, seeds_a_second):
     values = finish(lab, sweep)
 
     delays = list(restart_delays(lab, saboteur))
-    print(
-        f"\n{runs} runs in {time.monotonic() - began:.0f} s under {saboteur.landed.total()} faults: "
-        f"{dict(saboteur.landed)}; {left} were unfinished at the last, and "
-        f"{count(lab, sweep, 'expiries > 0')} outlived a lease.\nSeconds until a dead worker's last "
-        f"run restarted (database down): {', '.join(f'{a:.1f} ({b:.1f})' for a, b in sorted(delays))}"
-    )
+    print(f"\n{runs} runs in {time.monotonic() - began:.0f} s, under {dict(saboteur.landed)}")
+    print(f"{left} were left at the last fault; {count(lab, sweep, 'expiries > 0')} lost a lease")
+    print("Seconds until a dead worker's last run restarted (of which the database was down):")
+    print(", ".join(f"{delay:.1f} ({down:.1f})" for delay, down in sorted(delays)))
     assert saboteur.landed == {fault: ROUNDS * times for fault, times in ROUND.items()}
     assert not FULL or (runs >= 5000 and saboteur.landed.total() >= 50)
     assert_recorded_once(lab, sweep, runs)
