@@ -73,19 +73,21 @@ absl::StatusOr<std::string> Sbatch(const std::vector<std::string>& options,
   return ReadFile(PathOf(output));
 }
 
-bool AsksForGpus(const std::string& option) {
-  return option.starts_with("-G") || option.starts_with("--gpus") || option.starts_with("gpu:") ||
-         option.starts_with("--gres=gpu");
-}
-
 }  // namespace
+
+bool AsksForGpus(const SlurmOptions& options) {
+  return std::ranges::any_of(options.sbatch, [](const std::string& word) {
+    return word.starts_with("-G") || word.starts_with("--gpus") || word.starts_with("gpu:") ||
+           word.starts_with("--gres=gpu");
+  });
+}
 
 absl::Status CheckSlurm(const std::string& server, const SlurmOptions& options) {
   if (server.empty()) {
     return BadInput("Slurm workers need a coordinator that they can reach, and local mode has ",
                     "none; set ERODE_SERVER, or use `erode run` inside a batch job");
   }
-  if (!ERODE_HAS_CUDA && std::ranges::any_of(options.sbatch, AsksForGpus)) {
+  if (!ERODE_HAS_CUDA && AsksForGpus(options)) {
     std::cerr << "This build of erode has no CUDA, so its workers will fail on GPUs. In a "
                  "checkout, set ERODE_CUDA=1.\n";
   }

@@ -16,6 +16,9 @@ struct SlurmOptions {
   std::vector<std::string> sbatch;
 };
 
+// Whether the options for sbatch name GPUs.
+bool AsksForGpus(const SlurmOptions& options);
+
 // Fails unless sbatch runs and `server` names a coordinator.
 absl::Status CheckSlurm(const std::string& server, const SlurmOptions& options);
 

@@ -37,6 +37,9 @@ absl::StatusOr<v1::Sweep> Queue(Session& session, const LoadedSpec& spec,
   ERODE_ASSIGN_OR_RETURN(*request.mutable_spec(),
                          spec.UploadInputs(std::bind_front(&Session::Upload, &session)));
   *request.mutable_options() = arguments.options;
+  // Otherwise a standing CPU worker could plan it, and leave the GPUs nothing to take.
+  if (!arguments.dry_run && arguments.options.device_kind().empty() && AsksForGpus(arguments.slurm))
+    request.mutable_options()->set_device_kind("cuda");
   request.set_dry_run(arguments.dry_run);
   request.set_no_reuse(arguments.no_reuse);
   request.set_join_unfinished(join_unfinished);

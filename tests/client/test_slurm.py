@@ -55,15 +55,21 @@ def count_workers(user):
     return sum(worker["serves"] == user.name for worker in user.json("workers")["workers"])
 
 
+def job_of(submission):
+    return re.search(r"Slurm job (\d+)", submission.stderr)[1]
+
+
 def logs(erode):
-    return [path.read_text() for path in sorted(erode.folder.glob("erode-*.log"))]
+    """In the order of their jobs."""
+    paths = sorted(erode.folder.glob("erode-*.log"), key=lambda path: (len(path.name), path))
+    return [path.read_text() for path in paths]
 
 
 def test_a_sweep_runs_through_slurm_though_a_worker_is_cancelled(cluster, slurm, login, spec):
     spec["grid"]["seeds"] = {"count": 150}
     options = ["--cpus-per-task=1", "--export=NONE", "--comment", "[a, b]"]
     done = login("submit", login.write(spec), "--slurm", 2, "--", *options)
-    sweep, job = int(done.stdout), re.search(r"Slurm job (\d+)", done.stderr)[1]
+    sweep, job = int(done.stdout), job_of(done)
 
     secret = login.token_file.read_text().strip()
     described = slurm("scontrol", "show", "job", f"{job}_0")
@@ -90,14 +96,15 @@ def test_a_sweep_runs_through_slurm_though_a_worker_is_cancelled(cluster, slurm,
 
 def test_workers_use_what_they_are_given_and_leave_when_idle(slurm, login, spec):
     login.environment["CUDA_VISIBLE_DEVICES"] = "7"
-    sweep = login.submit(spec, "--device-kind", "cuda")
+    done = login("submit", login.write(spec), "--slurm", 1, "--", "--gres=gpu:1")
+    sweep, on_gpu = int(done.stdout), job_of(done)
     on_cpu = int(login("slurm", sweep, 1, "--idle-seconds", 1, "--", "-c", 3).stdout)
-    on_gpu = int(login("slurm", sweep, 1, "--", "--gres=gpu:1").stdout)
+    assert login.status(sweep)["options"]["device_kind"] == "cuda"
 
     assert slurm.ending(f"{on_cpu}_0") == ("COMPLETED", "0:0")
     # The node's GPUs are only names.
     assert slurm.ending(f"{on_gpu}_0") == ("FAILED", "2:0")
-    cpu_log, gpu_log = logs(login)
+    gpu_log, cpu_log = logs(login)
     assert "on cpu with 3 threads" in cpu_log
     assert "--device" in gpu_log and "cuda" in gpu_log.lower()
 
