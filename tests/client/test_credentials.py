@@ -63,11 +63,10 @@ def test_a_go_client_accepts_the_certificate(folder):
 def test_secrets_are_private_whatever_the_umask_and_coordinators_get_only_hashes(folder):
     for name in [*SECRETS, "coordinator/first-tokens"]:
         assert stat.S_IMODE((folder / name).stat().st_mode) == 0o600, name
-    expected = [
-        f"{hashlib.sha256((folder / f'{role}.token').read_bytes().strip()).hexdigest()} {role} {role}"
-        for role in ("admin", "worker")
-    ]
-    assert (folder / "coordinator/first-tokens").read_text().splitlines() == expected
+    lines = (folder / "coordinator/first-tokens").read_text().splitlines()
+    for line, role in zip(lines, ["admin", "worker"], strict=True):
+        secret = (folder / f"{role}.token").read_bytes().strip()
+        assert line == f"{hashlib.sha256(secret).hexdigest()} {role} {role}"
 
 
 def test_init_prints_the_next_steps_and_no_secret(erode):
