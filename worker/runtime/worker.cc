@@ -188,8 +188,9 @@ absl::Status Worker::RunTask(const v1::Lease& lease, const v1::Task& task) {
   metrics_->ObserveRun(outcome ? outcome->status() : absl::DeadlineExceededError(""),
                        absl::ToDoubleSeconds(absl::Now() - start), progress_.tokens - tokens);
   if (!outcome.has_value()) return absl::OkStatus();
-  if (outcome->ok()) outbox_.Add(lease.id(), **std::move(outcome));
-  return outcome->status();
+  if (!outcome->ok()) return outcome->status();
+  outbox_.Add(lease.id(), **std::move(outcome));
+  return absl::OkStatus();
 }
 
 std::optional<absl::StatusOr<v1::Outcome>> Worker::RunInTime(const v1::Lease& lease,
