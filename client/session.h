@@ -32,7 +32,7 @@ class Session {
                                 const Request& request) {
     Stub stub(channel_);
     absl::StatusOr<Response> response;
-    const absl::Status status = Persist([&] {
+    absl::Status status = Persist([&] {
       response = erode::Call(stub, method, request, kTimeout);
       return response.status();
     });

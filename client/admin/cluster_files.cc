@@ -51,7 +51,7 @@ std::vector<std::string> WithLoopback(std::vector<std::string> hosts) {
 
 absl::StatusOr<std::vector<std::string>> CreateClusterFiles(const fs::path& folder,
                                                             const std::vector<std::string>& hosts) {
-  const std::vector<std::string> covered = WithLoopback(hosts);
+  std::vector<std::string> covered = WithLoopback(hosts);
   ERODE_ASSIGN_OR_RETURN(const Authority authority, NewAuthority());
   ERODE_ASSIGN_OR_RETURN(const std::string key, NewKey());
   ERODE_ASSIGN_OR_RETURN(const std::string certificate, CertifyServer(authority, key, covered));

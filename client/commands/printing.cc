@@ -28,7 +28,7 @@ absl::Status PrintDrifts(Session& session, const v1::Sweep& sweep, const DoseSum
                          Patience patience) {
   LargestDrifts drifts;
   int64_t rows = 0;
-  const absl::Status status = session.ForEachDrift(sweep.id(), [&](const v1::Drift& drift) {
+  absl::Status status = session.ForEachDrift(sweep.id(), [&](const v1::Drift& drift) {
     if (summary.Covers(drift)) drifts.Add(drift);
     return patience == Patience::kQuick && ++rows > kQuickDrifts ? absl::CancelledError()
                                                                  : absl::OkStatus();
