@@ -15,6 +15,13 @@ RECIPE = ROOT / "deploy/conda/recipe.yaml"
 slow = pytest.mark.skipif(not os.environ.get("ERODE_PACKAGING"), reason="set ERODE_PACKAGING=1")
 
 
+@pytest.fixture(autouse=True)
+def trust(monkeypatch):
+    """The development environment's micromamba would trust only its own authorities."""
+    if bundle := os.environ.get("SSL_CERT_FILE"):
+        monkeypatch.setenv("MAMBA_SSL_VERIFY", bundle)
+
+
 def documented(start, **places):
     """The command in docs/install.md that begins so, with other places in it."""
     [command] = re.findall(rf"^{start}.*", (ROOT / "docs/install.md").read_text(), re.MULTILINE)
