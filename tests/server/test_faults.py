@@ -194,6 +194,6 @@ def test_no_run_is_lost_doubled_or_changed_by_faults(lab, gpt2, seeds_a_second):
     assert not FULL or (runs >= 5000 and saboteur.landed.total() >= 50)
     assert_recorded_once(lab, sweep, runs)
     assert values == undisturbed
-    assert max(delay - down for delay, down in delays) < 30
     daemons = [*lab.workers, *lab.coordinators]
     assert [(each.log.name, each.process.poll()) for each in daemons if not each.running()] == []
+    assert max(delay - down for delay, down in delays) < 30
