@@ -13,6 +13,8 @@ namespace erode {
 namespace {
 
 absl::Status Serve(const ServerOptions& options) {
+  // A peer or a log reader that goes away is no reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
   static absl::Notification stop;
   OnStopSignal([](int /*signal*/) {
     if (!stop.HasBeenNotified()) stop.Notify();

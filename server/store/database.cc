@@ -25,15 +25,16 @@ bool MeansOutage(const pqxx::sql_error& error) {
 }  // namespace
 
 absl::StatusOr<std::string> CompleteAddress(const std::string& address) {
-  // A host that vanishes must soon be noticed by the other side, or its locks would stay. The
-  // tables change too fast for their statistics, and every query here is meant for an index.
+  // A host that vanishes or freezes must soon be noticed by the other side, or its locks would
+  // stay. The tables change too fast for their statistics, and every query here is meant for an
+  // index.
   std::map<std::string, std::string> settings = {
       {"application_name", "erode"},
       {"connect_timeout", "5"},
       {"keepalives_idle", "5"},
       {"keepalives_interval", "2"},
       {"tcp_user_timeout", "15000"},
-      {"options", absl::StrCat("-c idle_in_transaction_session_timeout=20s -c jit=off"
+      {"options", absl::StrCat("-c idle_in_transaction_session_timeout=5s -c jit=off"
                                " -c enable_seqscan=off -c enable_bitmapscan=off ",
                                Environment("PGOPTIONS").value_or(""))}};
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> given(

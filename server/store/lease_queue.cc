@@ -1,5 +1,6 @@
 #include "server/store/lease_queue.h"
 
+#include "common/status.h"
 #include "common/text.h"
 #include "server/store/saved_states.h"
 #include "server/store/sql.h"
@@ -34,14 +35,56 @@ void GiveUp(Transaction& transaction, const std::vector<int64_t>& failed) {
   DropStatesOfEndedTasks(transaction);
 }
 
-void ChargeUsage(Transaction& transaction, double seconds) {
-  transaction.exec(R"(
-    WITH held AS MATERIALIZED (
-      SELECT (SELECT owner FROM sweeps WHERE id = sweep_id), count(*) FROM leases GROUP BY 1)
-    UPDATE users SET usage_seconds = usage_seconds * power(0.5, $1::float8 / $2)
-      + $1::float8 * coalesce((SELECT count FROM held WHERE owner = name), 0)
-    WHERE usage_seconds > 1 OR name IN (SELECT owner FROM held))",
-                   pqxx::params{seconds, kUsageHalfLifeSeconds});
+// Moves the clock by which leases expire, charges the time to the users who hold them, and says
+// whether any has expired. A gap of over half a lease was an outage, and does not count. It is one
+// statement, so a coordinator that freezes cannot keep the clock locked.
+constexpr std::string_view kTick = R"(
+  WITH tick AS MATERIALIZED (
+    SELECT clock_timestamp() AS at, extract(epoch FROM clock_timestamp() - checked_at)::float8 AS gap
+    FROM (SELECT checked_at FROM lease_clock FOR UPDATE OFFSET 0) last),
+  moved AS (UPDATE lease_clock SET checked_at = at FROM tick),
+  graced AS (
+    UPDATE leases SET expires_at = at + interval '1 s' * least($1::float8,
+      greatest($1::float8 / 2, extract(epoch FROM expires_at - at) + gap))
+    FROM tick WHERE gap > $1::float8 / 2 AND id = ANY(ARRAY(
+      SELECT id FROM leases WHERE (SELECT gap FROM tick) > $1::float8 / 2 FOR UPDATE SKIP LOCKED))),
+  held AS MATERIALIZED (
+    SELECT (SELECT owner FROM sweeps WHERE id = sweep_id), count(*) FROM leases GROUP BY 1),
+  charged AS (
+    UPDATE users SET usage_seconds = usage_seconds * power(0.5, gap / $2)
+      + gap * coalesce((SELECT count FROM held WHERE owner = name), 0)
+    FROM tick WHERE gap BETWEEN 0 AND $1::float8 / 2
+      AND (usage_seconds > 1 OR name IN (SELECT owner FROM held)))
+  SELECT EXISTS (SELECT FROM leases WHERE expires_at < at) FROM tick)";
+
+// It waits for no lock. What it skips is still there the next time.
+LeaseQueue::Expired TakeBack(Transaction& transaction, int max_expiries) {
+  const std::vector<int64_t> due = QueryColumn<int64_t>(
+      transaction,
+      "SELECT id FROM leases WHERE expires_at < (SELECT checked_at FROM lease_clock)"
+      " FOR UPDATE SKIP LOCKED",
+      {});
+  LeaseQueue::Expired expired;
+  std::vector<int64_t> spent;
+  for (const auto& [id, failed] : transaction.query<int64_t, bool>(
+           R"(UPDATE tasks SET lease_id = NULL, expiries = expiries + 1,
+                state = CASE WHEN expiries + 1 >= $2 THEN 'failed' ELSE 'ready' END,
+                ended_at = CASE WHEN expiries + 1 >= $2 THEN now() END,
+                error = CASE WHEN expiries + 1 < $2 THEN error ELSE format(
+                  'its worker vanished %s times; it may need more memory', expiries + 1) END
+              WHERE id = ANY(ARRAY(
+                SELECT id FROM tasks WHERE lease_id = ANY($1) FOR NO KEY UPDATE SKIP LOCKED))
+              RETURNING id, state = 'failed')",
+           pqxx::params{due, max_expiries})) {
+    ++(failed ? expired.failed : expired.retried);
+    if (failed) spent.push_back(id);
+  }
+  transaction.exec(
+      "DELETE FROM leases l WHERE id = ANY($1)"
+      " AND NOT EXISTS (SELECT FROM tasks WHERE lease_id = l.id OFFSET 0)",
+      pqxx::params{due});
+  GiveUp(transaction, spent);
+  return expired;
 }
 
 }  // namespace
@@ -102,36 +145,13 @@ absl::StatusOr<Setback> LeaseQueue::Fail(const v1::ReportFailureRequest& failure
 }
 
 absl::StatusOr<LeaseQueue::Expired> LeaseQueue::Expire() {
+  ERODE_ASSIGN_OR_RETURN(const bool any, database_.Read([&](Transaction& transaction) {
+    return absl::StatusOr<bool>(transaction.query_value<bool>(
+        kTick, pqxx::params{absl::ToDoubleSeconds(options_.duration), kUsageHalfLifeSeconds}));
+  }));
+  if (!any) return Expired();
   return database_.Transact([&](Transaction& transaction) -> absl::StatusOr<Expired> {
-    const double lease_seconds = absl::ToDoubleSeconds(options_.duration);
-    // Coordinators take turns at this row.
-    const auto gap = transaction.query_value<double>(
-        "SELECT extract(epoch FROM clock_timestamp() - checked_at) FROM lease_clock FOR UPDATE");
-    transaction.exec("UPDATE lease_clock SET checked_at = clock_timestamp()");
-    if (gap > lease_seconds / 2) {
-      transaction.exec(R"(
-        UPDATE leases SET expires_at = clock_timestamp() + interval '1 s' * least($1::float8,
-          greatest($1::float8 / 2, extract(epoch FROM expires_at - clock_timestamp()) + $2::float8)))",
-                       pqxx::params{lease_seconds, gap});
-    } else if (gap > 0) {
-      ChargeUsage(transaction, gap);
-    }
-    Expired expired;
-    std::vector<int64_t> spent;
-    for (const auto& [id, failed] : transaction.query<int64_t, bool>(
-             R"(WITH gone AS (DELETE FROM leases WHERE expires_at < now() RETURNING id)
-                UPDATE tasks SET lease_id = NULL, expiries = expiries + 1,
-                  state = CASE WHEN expiries + 1 >= $1 THEN 'failed' ELSE 'ready' END,
-                  ended_at = CASE WHEN expiries + 1 >= $1 THEN now() END,
-                  error = CASE WHEN expiries + 1 < $1 THEN error ELSE format(
-                    'its worker vanished %s times; it may need more memory', expiries + 1) END
-                WHERE lease_id = ANY(ARRAY(SELECT id FROM gone)) RETURNING id, state = 'failed')",
-             pqxx::params{options_.max_expiries})) {
-      ++(failed ? expired.failed : expired.retried);
-      if (failed) spent.push_back(id);
-    }
-    GiveUp(transaction, spent);
-    return expired;
+    return TakeBack(transaction, options_.max_expiries);
   });
 }
 

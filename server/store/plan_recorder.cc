@@ -226,6 +226,8 @@ absl::StatusOr<int64_t> RecordPlan(Database& database, int64_t task_id, const v1
   ERODE_RETURN_IF_ERROR(CheckPlan(plan));
   const std::string report = plan.report().SerializeAsString();
   return database.Transact([&](Transaction& transaction) -> absl::StatusOr<int64_t> {
+    // There may be millions of rows to go through between statements.
+    transaction.exec("SET LOCAL idle_in_transaction_session_timeout = '60s'");
     // Cancelling takes this lock too, so it sees the new tasks or prevents them.
     const pqxx::result sweeps = transaction.exec(
         "SELECT s.id, owner, reuse, dry_run, t.spec IS NOT NULL"

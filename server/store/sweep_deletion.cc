@@ -9,6 +9,8 @@ namespace erode {
 namespace {
 
 absl::StatusOr<v1::DeleteSweepResponse> DeleteIn(Transaction& transaction, int64_t id) {
+  // There may be millions of rows to go through between statements.
+  transaction.exec("SET LOCAL idle_in_transaction_session_timeout = '60s'");
   const pqxx::result sweep = transaction.exec(
       "SELECT owner, dry_run FROM sweeps WHERE id = $1 FOR UPDATE", pqxx::params{id});
   if (sweep.empty()) return NoSuch("sweep", id);

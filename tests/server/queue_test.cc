@@ -137,6 +137,22 @@ TEST_F(QueueTest, AnOutageStopsALeasesClockAndLeavesItHalfALeaseToAWhole) {
   }
 }
 
+TEST_F(QueueTest, AFrozenCoordinatorsLocksHoldUpNoOtherExpiry) {
+  Start(PlanOf(3));
+  const v1::Lease beating = Claim();
+  const v1::Lease recording = Claim();
+  Claim();
+  Sql("UPDATE leases SET expires_at = now() - interval '1 second'");
+  pqxx::connection other{std::string(kLocalDatabase)};
+  pqxx::work frozen(other);
+  frozen.exec("SELECT FROM leases WHERE id = $1 FOR UPDATE", pqxx::params{beating.id()});
+  frozen.exec("SELECT FROM tasks WHERE lease_id = $1 FOR UPDATE", pqxx::params{recording.id()});
+  EXPECT_EQ(queue_.Expire().value().retried, 1);
+  frozen.abort();
+  EXPECT_EQ(queue_.Expire().value().retried, 2);
+  EXPECT_EQ(Sql("SELECT count(*) FROM leases"), 0);
+}
+
 TEST_F(QueueTest, ShardsFollowMeasuredCostAndShrinkAtTheTail) {
   Start(PlanOf(40));
   std::vector<int> sizes;

@@ -38,6 +38,8 @@ absl::Status CheckGpusAreGiven(const std::string& device) {
 }
 
 absl::Status Work(Arguments arguments) {
+  // A peer or a log reader that goes away is no reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
   static std::atomic<Worker*> running = nullptr;
   static std::atomic<bool> signalled = false;
   // A run under way is not waited for: it may take longer than a scheduler allows.
