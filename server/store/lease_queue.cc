@@ -145,6 +145,7 @@ absl::StatusOr<Setback> LeaseQueue::Fail(const v1::ReportFailureRequest& failure
 }
 
 absl::StatusOr<LeaseQueue::Expired> LeaseQueue::Expire() {
+  // Though it writes, a single statement needs no transaction around it.
   ERODE_ASSIGN_OR_RETURN(const bool any, database_.Read([&](Transaction& transaction) {
     return absl::StatusOr<bool>(transaction.query_value<bool>(
         kTick, pqxx::params{absl::ToDoubleSeconds(options_.duration), kUsageHalfLifeSeconds}));
