@@ -37,7 +37,7 @@ double Seconds(absl::FunctionRef<void()> work) {
 }
 
 // Sequences that share no prefix.
-TokenTree TreeOf(int count, int length, int scored_from, int vocabulary) {
+TokenTree TreeOf(int count, uint32_t length, int scored_from, int vocabulary) {
   std::vector<v1::TokenSequence> sequences(count);
   std::vector<const v1::TokenSequence*> pointers;
   for (uint32_t number = 0; v1::TokenSequence& sequence : sequences) {

@@ -13,7 +13,10 @@ count_visible_gpus() {
   [[ -v CUDA_VISIBLE_DEVICES ]] || { echo "$1" && return; }
   IFS=, read -ra entries <<<"${CUDA_VISIBLE_DEVICES// /}"
   for entry in "${entries[@]}"; do
-    [[ $entry =~ ^(GPU|MIG)- || ($entry =~ ^[0-9]+$ && 10#$entry -lt $1) ]] || break
+    if [[ ! $entry =~ ^(GPU|MIG)- ]]; then
+      [[ $entry =~ ^[0-9]+$ ]] || break
+      ((10#$entry < $1)) || break
+    fi
     ((++count))
   done
   echo "$count"

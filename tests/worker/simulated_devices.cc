@@ -106,12 +106,11 @@ at::Tensor& Copy(at::Tensor& to, const at::Tensor& from, bool /*non_blocking*/) 
   return to;
 }
 
-const c10::impl::DeviceGuardImplRegistrar kGuard(
-    at::kPrivateUse1, new c10::impl::NoOpDeviceGuardImpl<at::kPrivateUse1>);
-
 }  // namespace
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
+  static const c10::impl::NoOpDeviceGuardImpl<at::kPrivateUse1> guard;
+  const c10::impl::DeviceGuardImplRegistrar registrar(at::kPrivateUse1, &guard);
   library.fallback(torch::CppFunction::makeFromBoxedFunction<&RunOnHost>());
 }
 

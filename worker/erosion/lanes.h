@@ -121,7 +121,8 @@ ERODE_KERNEL void Land(const LaneJob& job, uint32_t element, const Fate& fate, d
   if (!in_scope) return;
   sums[kTargeted] += 1;
   sums[kChanged] += damaged != weight ? 1 : 0;
-  sums[kPicked] += (job.effects.removes ? fate.removed : fate.focused) ? 1 : 0;
+  const bool picked = job.effects.removes ? fate.removed : fate.focused;
+  sums[kPicked] += picked ? 1 : 0;
   const bool noised = !fate.removed && (job.effects.noise_everywhere || fate.focused);
   if (!noised || job.effects.sigma_unit == 0) return;
   const double noise = damaged - weight - (job.effects.mean + fate.focus_mean);

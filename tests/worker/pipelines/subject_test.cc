@@ -57,7 +57,7 @@ class SubjectTest : public DeviceTest {
 };
 
 TEST_P(SubjectTest, NeitherTheCacheNorEarlierDamageChangesABit) {
-  const std::vector<std::string> subsets = {"2",        "3", "1/mlp",        "all/embedding",
+  const std::vector<std::string> subsets = {"2",        "3", "1/mlp",     "all/embedding",
                                             "3/head:1", "2", "glob:norm*"};
   std::map<std::string, std::vector<double>> expected;
   for (const std::string& layers : subsets) {
