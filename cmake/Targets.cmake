@@ -19,6 +19,8 @@ function(erode_program name)
   target_link_libraries(${name} PRIVATE ${arg_USES})
   target_link_options(${name} PRIVATE LINKER:--as-needed)
   add_dependencies(programs ${name})
+  # Otherwise CMake pads the path with empty entries, each of which means the current folder.
+  set_target_properties(${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
   set_target_properties(${name} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib"
                                            INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${name})
