@@ -22,6 +22,8 @@ erode_test(engine
           worker/models/generator_test.cc worker/models/token_choice_test.cc
           worker/pipelines/subject_test.cc worker/simulated_devices.cc
   USES erode_random_model)
+# Its models are tiny, so more threads would only wait for each other.
+set_property(TEST engine APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1)
 add_executable(engine_bench ../bench/engine.cc)
 target_link_libraries(engine_bench PRIVATE erode_random_model)
 

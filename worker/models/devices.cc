@@ -71,7 +71,8 @@ bool ComputesExactly(c10::Device device, c10::Device source) {
   constexpr int64_t kSide = 128;
   const at::Tensor left = at::arange(kSide * kSide, at::kLong).view({kSide, kSide});
   const at::Tensor right = left.remainder(7);
-  const at::Tensor product = left.to(source, at::kFloat).to(device).mm(right.to(device, at::kFloat));
+  const at::Tensor product =
+      left.to(source, at::kFloat).to(device).mm(right.to(device, at::kFloat));
   return product.cpu().equal(left.mm(right).to(at::kFloat));
 }
 

@@ -35,7 +35,7 @@ absl::Status CheckGpus(std::string_view list) {
     if (!indexes.insert(index).second) return BadInput(name, " is listed twice");
   }
   const uint32_t last = *indexes.rbegin();
-  return last < CountGpus() ? absl::OkStatus() : missing(absl::StrCat("cuda:", last));
+  return last < at::getNumGPUs() ? absl::OkStatus() : missing(absl::StrCat("cuda:", last));
 }
 
 void MakeGpusRepeatable() {
@@ -59,7 +59,7 @@ void MakeGpusRepeatable() {
 absl::Status Recover(c10::Device device, c10::Device previous) {
   ReleaseCachedMemory(device);
   return ComputesExactly(device, previous) ? absl::OkStatus()
-                                 : absl::InternalError("a matrix product came out wrong");
+                                           : absl::InternalError("a matrix product came out wrong");
 }
 
 }  // namespace
@@ -100,8 +100,8 @@ absl::StatusOr<int64_t> DeviceMemoryBytes(const EngineOptions& options) {
 absl::Status RecoverDevices(const EngineOptions& options) {
   const std::vector<c10::Device> devices = DevicesOf(options.device);
   for (c10::Device previous = devices.back(); const c10::Device device : devices) {
-    ERODE_RETURN_IF_ERROR(
-        At(device.str(), Catching(absl::StatusCode::kInternal, [&] { return Recover(device, previous); })));
+    ERODE_RETURN_IF_ERROR(At(device.str(), Catching(absl::StatusCode::kInternal,
+                                                    [&] { return Recover(device, previous); })));
     previous = device;
   }
   return absl::OkStatus();
