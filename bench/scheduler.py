@@ -47,6 +47,8 @@ def start_workers(cluster: Any, sweep: str, workers: int, run_ms: int) -> subpro
     return subprocess.Popen(
         [cluster.programs / "scheduler_load", *(f"--{key}={options[key]}" for key in options)],
         env=os.environ | cluster.variables(cluster.worker_token),
+        # Linux shares out the cores by session, and real workers are not in the coordinator's.
+        start_new_session=True,
     )
 
 
@@ -102,8 +104,11 @@ def compare(folder: Path) -> Comparison:
 
         start = time.perf_counter()
         workers = start_workers(cluster, sweep, WORKERS, RUN_MS)
-        wait_for(lambda: connections(cluster.address) >= WORKERS)
-        succeeded = workers.wait() == 0
+        try:
+            wait_for(lambda: connections(cluster.address) >= WORKERS)
+            succeeded = workers.wait(timeout=300) == 0
+        finally:
+            workers.kill()
         seconds = time.perf_counter() - start
         agrees = succeeded and optuna_agrees and each_run_is_stored_once(cluster, sweep)
     return Comparison(

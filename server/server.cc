@@ -86,6 +86,8 @@ absl::Status Server::Listen(const std::vector<std::string>& addresses,
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kPingMilliseconds / 2);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  // With the default of 2, a busy coordinator would start a thread for nearly every call.
+  builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 64);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
   for (const auto make : {MakeAdminService, MakeBlobService, MakeScheduleService, MakeSweepService,
                           MakeWorkerService}) {

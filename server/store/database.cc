@@ -6,6 +6,7 @@
 
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
+#include <absl/time/clock.h>
 #include <pqxx/pqxx>
 
 #include "common/files.h"
@@ -15,6 +16,9 @@ namespace erode {
 namespace {
 
 constexpr int kAttempts = 4;
+// Less than a worker waits for an answer. Doing what a caller has given up on and sent again would
+// only lengthen the queue.
+constexpr absl::Duration kLongestWait = absl::Seconds(4);
 
 // SQLSTATE classes 08 and 57: the connection failed, or the server is going down or coming up.
 bool MeansOutage(const pqxx::sql_error& error) {
@@ -61,12 +65,14 @@ Database::~Database() = default;
 
 absl::Status Database::Run(bool atomic, absl::FunctionRef<bool(Transaction&)> body) {
   std::unique_ptr<pqxx::connection> connection;
+  const absl::Time start = absl::Now();
   {
     const absl::MutexLock lock(mutex_);
     const int64_t ticket = tickets_++;
     const auto available = [&] { return ticket == served_ && !idle_.empty(); };
     mutex_.Await(absl::Condition(&available));
     ++served_;
+    if (absl::Now() - start > kLongestWait) return absl::UnavailableError("the database is busy");
     connection = std::move(idle_.back());
     idle_.pop_back();
   }

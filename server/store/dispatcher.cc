@@ -10,6 +10,9 @@
 namespace erode {
 namespace {
 
+// About what a shard's claim, record and release cost the database.
+constexpr double kClaimSeconds = 0.005;
+
 // The first task of a shard.
 struct Head {
   int64_t id;
@@ -83,8 +86,10 @@ int ShardSize(Transaction& transaction, int64_t sweep_id, const LeaseOptions& op
   const double by_cost = absl::ToDoubleSeconds(options.shard_work) / *seconds;
   // Near the end, a shard is at most half of a worker's share of what remains.
   const double by_share = static_cast<double>(unfinished) / static_cast<double>(2 * (workers + 1));
-  return static_cast<int>(
-      std::clamp<double>(std::min(by_cost, by_share), 1, options.max_shard_tasks));
+  // But it lasts long enough for every other worker to have a turn at the database.
+  const double by_turns = kClaimSeconds * static_cast<double>(workers) / std::max(*seconds, 1e-6);
+  return static_cast<int>(std::clamp<double>(std::min(by_cost, std::max(by_share, by_turns)), 1,
+                                             options.max_shard_tasks));
 }
 
 // Leases `head` and those of the lane's next `size` - 1 tasks that are in its group.

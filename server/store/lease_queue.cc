@@ -11,10 +11,13 @@ namespace {
 
 constexpr double kUsageHalfLifeSeconds = 600;
 
+// This, a heartbeat and a tick are single statements, which need no transaction around them. The
+// first two do not wait for the disk: if a crash loses one, the lease's expiry makes up for it.
 void ReleaseIn(Transaction& transaction, int64_t lease_id) {
   transaction.exec(R"(
-    WITH gone AS (DELETE FROM leases WHERE id = $1)
-    UPDATE tasks SET state = 'ready', lease_id = NULL WHERE lease_id = $1)",
+    WITH gone AS (DELETE FROM leases WHERE id = $1),
+    freed AS (UPDATE tasks SET state = 'ready', lease_id = NULL WHERE lease_id = $1)
+    SELECT set_config('synchronous_commit', 'off', true))",
                    pqxx::params{lease_id});
 }
 
@@ -101,18 +104,20 @@ void FailDependents(Transaction& transaction, const std::vector<int64_t>& failed
 }
 
 absl::StatusOr<bool> LeaseQueue::Heartbeat(int64_t lease_id, const std::string& activity) {
-  return database_.Transact([&](Transaction& transaction) -> absl::StatusOr<bool> {
-    transaction.exec(
-        "UPDATE leases SET expires_at = now() + $2 * interval '1 ms', activity = $3 WHERE id = $1",
+  return database_.Read([&](Transaction& transaction) -> absl::StatusOr<bool> {
+    return transaction.query_value<bool>(
+        R"(
+      WITH extended AS (
+        UPDATE leases SET expires_at = now() + $2 * interval '1 ms', activity = $3 WHERE id = $1)
+      SELECT EXISTS (SELECT FROM tasks WHERE lease_id = $1)
+      FROM set_config('synchronous_commit', 'off', true))",
         pqxx::params{lease_id, absl::ToInt64Milliseconds(options_.duration),
                      Printable(activity.substr(0, 500))});
-    return transaction.query_value<bool>("SELECT EXISTS (SELECT FROM tasks WHERE lease_id = $1)",
-                                         {lease_id});
   });
 }
 
 absl::Status LeaseQueue::Release(int64_t lease_id) {
-  return database_.Transact([&](Transaction& transaction) {
+  return database_.Read([&](Transaction& transaction) {
     ReleaseIn(transaction, lease_id);
     return absl::OkStatus();
   });
@@ -145,7 +150,6 @@ absl::StatusOr<Setback> LeaseQueue::Fail(const v1::ReportFailureRequest& failure
 }
 
 absl::StatusOr<LeaseQueue::Expired> LeaseQueue::Expire() {
-  // Though it writes, a single statement needs no transaction around it.
   ERODE_ASSIGN_OR_RETURN(const bool any, database_.Read([&](Transaction& transaction) {
     return absl::StatusOr<bool>(transaction.query_value<bool>(
         kTick, pqxx::params{absl::ToDoubleSeconds(options_.duration), kUsageHalfLifeSeconds}));
