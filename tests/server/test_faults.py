@@ -196,4 +196,4 @@ def test_no_run_is_lost_doubled_or_changed_by_faults(lab, gpt2, seeds_a_second):
     assert values == undisturbed
     daemons = [*lab.workers, *lab.coordinators]
     assert [(each.log.name, each.process.poll()) for each in daemons if not each.running()] == []
-    assert max(delay - down for delay, down in delays) < 30
+    assert max(delay for delay, _ in delays) < 30
