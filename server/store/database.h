@@ -40,7 +40,7 @@ class Database {
     return Call(/*atomic=*/true, body);
   }
 
-  // The same for a `body` that only reads, which saves the round trips of a transaction.
+  // The same with no transaction around it, for a `body` that reads, or writes in one statement.
   template <typename Body>
   std::invoke_result_t<Body, Transaction&> Read(Body body) {
     return Call(/*atomic=*/false, body);
