@@ -10,6 +10,9 @@ dependencies:
   - pytorch=2.10.0=cpu_mkl*
   - transformers=5.9
   - tokenizers=0.22
+  - torchvision=0.25=cpu*
+  - timm=1.0
+  - pillow=12.3
   - scipy=1.18
   - pyarrow=24
   - pytest=9.1

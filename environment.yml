@@ -24,6 +24,8 @@ dependencies:
   - libparquet=24
   - cpr=1.14
   - libiconv=1.18
+  - libpng=1.6
+  - libjpeg-turbo=3.2
   - yaml-cpp=0.8
   # Service
   - libgrpc=1.78

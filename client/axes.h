@@ -23,7 +23,8 @@ inline std::vector<std::string> DoseNames() {
 inline std::vector<std::string> AxisNames() {
   std::vector<std::string> names = DoseNames();
   names.insert(names.begin(), {"model", "method"});
-  names.insert(names.end(), {"layers", "seed", "step", "train_seed"});
+  names.insert(names.end(),
+               {"layers", "seed", "step", "train_seed", "retraining", "retrain_size", "phase"});
   return names;
 }
 

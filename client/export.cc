@@ -15,9 +15,7 @@ namespace {
 
 class Exporter {
  public:
-  explicit Exporter(std::filesystem::path folder) : folder_(std::move(folder)) {
-    axes_.emplace_back("phase");
-  }
+  explicit Exporter(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   absl::Status Add(const v1::Run& run) {
     CsvCells start;

@@ -3,8 +3,9 @@ erode_library(base
   USES absl::log absl::log_initialize absl::statusor absl::strings absl::str_format
        absl::flat_hash_map absl::flat_hash_set absl::synchronization absl::time OpenSSL::Crypto
        PkgConfig::utf8proc)
-erode_library(spec SOURCES spec/check.cc spec/field_rules.cc spec/grid.cc spec/reflection.cc
-              USES erode_base erode_messages)
+erode_library(spec
+  SOURCES spec/check.cc spec/field_rules.cc spec/grid.cc spec/model_check.cc spec/reflection.cc
+  USES erode_base erode_messages)
 
 if(ERODE_SERVICE)
   erode_library(spec_reader SOURCES spec/reader.cc spec/yaml_decoder.cc

@@ -16,8 +16,8 @@ function(erode_protos name)
 endfunction()
 
 erode_protos(messages FOLDER erode/v1
-             FILES interview.proto options.proto plan.proto results.proto spec.proto task.proto
-                   training.proto)
+             FILES images.proto interview.proto options.proto plan.proto results.proto spec.proto
+                   task.proto training.proto)
 if(ERODE_SERVICE)
   erode_protos(services GRPC FOLDER erode/v1
                FILES admin_service.proto blob_service.proto schedule_service.proto

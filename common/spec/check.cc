@@ -8,6 +8,7 @@
 
 #include "common/spec/field_rules.h"
 #include "common/spec/grid.h"
+#include "common/spec/model_check.h"
 #include "common/spec/reflection.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -81,28 +82,6 @@ absl::Status CheckSeeds(const v1::Seeds& seeds, const std::string& path) {
   return CheckDistinct(seeds.values(), path, FormatNumber);
 }
 
-absl::Status CheckModel(const v1::Model& model, const std::string& path) {
-  if (model.source().empty() == (model.architecture() == v1::Model::ARCHITECTURE_UNSPECIFIED)) {
-    return BadInput(path, ": give either a source, or an architecture to train");
-  }
-  if (!model.source().empty()) {
-    std::vector<const Field*> fields;
-    v1::Model::GetReflection()->ListFields(model, &fields);
-    if (fields.back()->number() <= v1::Model::kLabelFieldNumber) return absl::OkStatus();
-    return BadInput(FieldPath(path, *fields.back()), ": is for an architecture, not a source");
-  }
-  if (!model.has_train()) return BadInput(path, ".train: is required with an architecture");
-  for (int i = 0; const uint32_t width : model.widths()) {
-    if (width < 1 || width > kMaxFilterWidth || i >= kMaxFilterWidth) {
-      return BadInput(ElementPath(path + ".widths", i), ": give up to ", kMaxFilterWidth,
-                      " widths, each from 1 to ", kMaxFilterWidth);
-    }
-    ++i;
-  }
-  return model.train().has_seeds() ? CheckSeeds(model.train().seeds(), path + ".train.seeds")
-                                   : absl::OkStatus();
-}
-
 absl::Status CheckMethod(const v1::SweepSpec& spec, const v1::Method& method) {
   const auto& erosions = method.erosions();
   if (erosions.size() > kMaxErosions) {
@@ -167,7 +146,11 @@ absl::Status CheckSpec(v1::SweepSpec spec) {
   ERODE_RETURN_IF_ERROR(VisitMessages(spec, CheckFields));
   double models = 0;
   for (int i = 0; i < spec.model_size(); ++i) {
-    ERODE_RETURN_IF_ERROR(CheckModel(spec.model(i), ElementPath("model", i)));
+    const std::string path = ElementPath("model", i);
+    ERODE_RETURN_IF_ERROR(CheckModel(spec.model(i), path));
+    if (spec.model(i).train().has_seeds()) {
+      ERODE_RETURN_IF_ERROR(CheckSeeds(spec.model(i).train().seeds(), path + ".train.seeds"));
+    }
     models += static_cast<double>(CountSeeds(spec.model(i).train().seeds()));
   }
   ERODE_RETURN_IF_ERROR(CheckDistinct(spec.model(), "model", ModelLabel));

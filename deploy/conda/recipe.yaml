@@ -49,6 +49,8 @@ requirements:
     - libparquet 24.*
     - cpr 1.14.*
     - libiconv 1.18.*
+    - libpng 1.6.*
+    - libjpeg-turbo 3.2.*
     - yaml-cpp 0.8.*
     - libgrpc 1.78.*
     - libpqxx 8.0.*

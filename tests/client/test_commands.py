@@ -8,7 +8,7 @@ import pytest
 from harness import STORY, wait_for
 
 COLUMNS = (
-    "run model method sigma fraction layers seed step train_seed phase"
+    "run model method sigma fraction layers seed step train_seed retraining retrain_size phase"
     " evaluation scope metric value"
 )
 

@@ -10,9 +10,10 @@
 
 namespace erode {
 
-enum class Part : uint8_t { kAttention, kMlp, kEmbedding, kNorm, kConv, kDense };
+// A buffer, such as batch norm's running mean, is never damaged.
+enum class Part : uint8_t { kAttention, kMlp, kEmbedding, kNorm, kConv, kDense, kBuffer };
 
-// One parameter. Buffers have no TensorInfo, and tied parameters share one.
+// One parameter, or a buffer that the model reads. Tied parameters share one.
 struct TensorInfo {
   // Where the attention heads lie: along `axis`, head k starts at each offset + k * head_size.
   struct Heads {
@@ -50,7 +51,9 @@ struct TensorInfo {
 struct Anatomy {
   int64_t CountWeights() const {
     int64_t count = 0;
-    for (const TensorInfo& tensor : tensors) count += tensor.size();
+    for (const TensorInfo& tensor : tensors) {
+      if (tensor.part != Part::kBuffer) count += tensor.size();
+    }
     return count;
   }
 

@@ -77,6 +77,9 @@ struct Pipeline {
   absl::StatusOr<v1::PreparedEvaluation> (*prepare_trained)(const v1::Evaluation&,
                                                             const TrainedContext&) = nullptr;
   absl::Status (*add_baseline)(v1::PreparedEvaluation&, Subject& intact) = nullptr;
+  // Whether a prepared evaluation, which may be forged, is safe to run on this model. A trained
+  // model's has its baseline only once `add_baseline` has run.
+  bool (*fits)(const v1::PreparedEvaluation&, const Model&, bool has_baseline) = nullptr;
 };
 
 // A Pipeline's `load`, for an evaluator that is constructed from its arguments.

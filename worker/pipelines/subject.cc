@@ -40,6 +40,7 @@ DamageTally Subject::Apply(const Damage& damage) {
     pristine_[index] = !damage.Touches(index);
   }
   damage_ = damage;
+  WeightsChanged();
   return tally;
 }
 

@@ -41,6 +41,9 @@ class Subject {
   Subject(const Model& model, v1::Dtype dtype, const EngineOptions& options,
           EngineProgress& progress);
 
+  // Is called whenever Apply has rewritten weights.
+  virtual void WeightsChanged() {}
+
   // These are indexed as in the model's anatomy.
   const std::vector<at::Tensor>& weights() const { return weights_; }
   const std::vector<bool>& pristine() const { return pristine_; }

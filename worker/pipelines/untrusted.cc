@@ -146,6 +146,9 @@ absl::Status CheckStudy(const v1::Study& study) {
 
 absl::Status CheckEvaluations(const v1::Study& study, const Model& model, Baselines baselines) {
   const auto fits = [&](const v1::PreparedEvaluation& prepared) {
+    if (const auto pipeline = FindPipeline(prepared.kind()); pipeline.ok() && (*pipeline)->fits) {
+      return (*pipeline)->fits(prepared, model, baselines == Baselines::kPresent);
+    }
     const auto* trained = dynamic_cast<const TrainedModel*>(&model);
     return trained != nullptr
                ? FitsClassifier(prepared, trained->stored().vocabulary(), baselines)

@@ -1,5 +1,7 @@
 set(kernels adam.cc text_cnn_learner.cc)
-erode_library(training SOURCES ${kernels} trainer.cc words.cc USES erode_erosion erode_tokenizer)
+erode_library(training
+  SOURCES ${kernels} trainer.cc words.cc
+  USES erode_erosion erode_image_models erode_tokenizer)
 # With no fused multiply-adds, the kernels give the same bits at every vector width.
 set_source_files_properties(${kernels}
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-ffp-contract=off")

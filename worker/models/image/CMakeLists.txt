@@ -1,0 +1,1 @@
+erode_library(image_models SOURCES graph.cc USES erode_models)

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <absl/functional/function_ref.h>
+#include <absl/status/statusor.h>
+
+#include "worker/models/image/runner.h"
+#include "worker/models/trained_model.h"
+#include "worker/pipelines/subject.h"
+
+namespace erode {
+
+// An image model under study, in fp32 on the worker's first device.
+class ImageSubject : public Subject {
+ public:
+  // The model's network is one that ImageGraph::Build accepts.
+  ImageSubject(const TrainedModel& model, const EngineOptions& options, EngineProgress& progress);
+
+  // The logits of all the images, as [images, classes]. It redraws the noise for each if need be.
+  // What it caches about `images` lasts until ForgetActivations, so they must too.
+  absl::StatusOr<std::vector<float>> Classify(const v1::EncodedImages& images);
+
+  // Shows `taps` all the images, a batch at a time and in order.
+  absl::Status Record(const v1::EncodedImages& images, const LayerTaps& taps);
+
+  const ImageGraph& graph() const { return graph_; }
+
+ private:
+  const ImageGraph graph_;
+  std::unique_ptr<ImageRunner> runner_;
+};
+
+}  // namespace erode
