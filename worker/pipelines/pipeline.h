@@ -22,6 +22,7 @@
 namespace erode {
 namespace v1 {
 class Dataset;
+class ImageNetwork;
 }  // namespace v1
 
 struct PrepareContext {
@@ -37,6 +38,7 @@ struct PrepareContext {
   const DecoderConfig& config;
   // The model's, for its chat template and end tokens.
   std::filesystem::path folder;
+  const Anatomy& anatomy;
 };
 
 // The same, for a model that a worker is to train.
@@ -44,6 +46,9 @@ struct TrainedContext {
   std::string path;
   InputReader& inputs;
   const v1::Dataset& dataset;
+  // As they will be after any pruning. A text model's network is empty.
+  const Anatomy& anatomy;
+  const v1::ImageNetwork& network;
 };
 
 // Measures one subject after another on the same inputs.
@@ -72,8 +77,9 @@ struct Pipeline {
   absl::StatusOr<v1::PreparedEvaluation> (*prepare)(const v1::Evaluation&, const PrepareContext&);
   // Runs once in each worker. The prepared evaluation outlives the evaluator.
   std::unique_ptr<Evaluator> (*load)(const v1::PreparedEvaluation&, const TreeOptions&);
-  // An evaluation of trained models has these two instead of `prepare`. The first runs before any
-  // training; the second then adds what it needs to know of each intact model.
+  // An evaluation of trained models has these two, and `prepare` only if it suits language models
+  // too. The first runs before any training; the second then adds what it needs to know of each
+  // intact model.
   absl::StatusOr<v1::PreparedEvaluation> (*prepare_trained)(const v1::Evaluation&,
                                                             const TrainedContext&) = nullptr;
   absl::Status (*add_baseline)(v1::PreparedEvaluation&, Subject& intact) = nullptr;
@@ -101,6 +107,7 @@ Details DetailsOf(const v1::PreparedEvaluation& prepared) {
 extern const Pipeline kBattery;
 extern const Pipeline kClassification;
 extern const Pipeline kGeneration;
+extern const Pipeline kGeometry;
 extern const Pipeline kPerplexity;
 
 absl::StatusOr<const Pipeline*> FindPipeline(std::string_view kind);

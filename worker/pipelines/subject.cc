@@ -4,6 +4,7 @@
 
 #include <c10/core/InferenceMode.h>
 
+#include "common/status.h"
 #include "worker/models/devices.h"
 #include "worker/models/memory.h"
 #include "worker/models/placement.h"
@@ -42,6 +43,15 @@ DamageTally Subject::Apply(const Damage& damage) {
   damage_ = damage;
   WeightsChanged();
   return tally;
+}
+
+absl::Status Subject::WhileIntact(absl::FunctionRef<absl::Status()> use) {
+  ERODE_ASSIGN_OR_RETURN(const Damage none, Damage::Resolve({}, model_, ""));
+  const Damage current = damage_.value_or(none);
+  Apply(none);
+  const absl::Status status = use();
+  Apply(current);
+  return status;
 }
 
 void Subject::Redraw(uint32_t input) {

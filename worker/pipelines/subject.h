@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
+
 #include "worker/erosion/damage.h"
 #include "worker/models/model.h"
 #include "worker/pipelines/engine.h"
@@ -29,6 +31,9 @@ class Subject {
 
   // Applies the same damage, with the noise that belongs to the input of this number.
   void Redraw(uint32_t input);
+
+  // Calls `use` with the pristine weights in place, and then puts the damage back.
+  absl::Status WhileIntact(absl::FunctionRef<absl::Status()> use);
 
   // Frees what was cached about the inputs so far, for when they will not come again.
   virtual void ForgetActivations() {}

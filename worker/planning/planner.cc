@@ -46,8 +46,8 @@ absl::Status PlanLanguageModel(const v1::SweepSpec& spec, int index, const Plann
 
   const auto prepare = [&](const v1::Evaluation& evaluation, const Pipeline& pipeline,
                            const std::string& place) {
-    return pipeline.prepare(evaluation,
-                            {place, host.inputs, tokenizer, model.config(), model.path()});
+    return pipeline.prepare(
+        evaluation, {place, host.inputs, tokenizer, model.config(), model.path(), model.anatomy()});
   };
   ERODE_ASSIGN_OR_RETURN(v1::Study study, PrepareStudy(spec, prepare));
   study.set_source(located.pinned_source);

@@ -81,7 +81,9 @@ absl::StatusOr<v1::RunListing::Entry> PrepareModel(const v1::SweepSpec& spec, in
 
   const auto prepare = [&](const v1::Evaluation& evaluation, const Pipeline& pipeline,
                            const std::string& place) {
-    return pipeline.prepare_trained(evaluation, {place, host.inputs, dataset});
+    return pipeline.prepare_trained(
+        evaluation,
+        {place, host.inputs, dataset, ViewOf(entry).anatomy(), entry.training().network()});
   };
   ERODE_ASSIGN_OR_RETURN(const v1::Study study, PrepareStudy(spec, prepare));
   ERODE_ASSIGN_OR_RETURN(*entry.mutable_study(), host.store_blob(study.SerializeAsString()));
