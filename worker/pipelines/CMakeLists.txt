@@ -1,4 +1,6 @@
-erode_library(subjects SOURCES engine.cc language_subject.cc subject.cc USES erode_erosion)
+erode_library(subjects
+  SOURCES engine.cc image_subject.cc language_subject.cc subject.cc
+  USES erode_erosion erode_image_runners)
 erode_library(pipelines
   SOURCES battery.cc battery_items.cc battery_likelihood.cc battery_rows.cc battery_weights.cc
           battery_written.cc documents.cc generation.cc interview_plan.cc interviewer.cc

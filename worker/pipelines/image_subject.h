@@ -30,6 +30,13 @@ class ImageSubject : public Subject {
   const ImageGraph& graph() const { return graph_; }
 
  private:
+  using BatchVisitor = absl::FunctionRef<void(std::span<const int32_t> indexes)>;
+
+  void WeightsChanged() override { runner_->WeightsChanged(); }
+
+  // Calls `visit` for each batch in turn, with the weights that belong to it.
+  absl::Status ForEachBatch(const v1::EncodedImages& images, BatchVisitor visit);
+
   const ImageGraph graph_;
   std::unique_ptr<ImageRunner> runner_;
 };

@@ -1,0 +1,53 @@
+// What every ImageRunner must agree on.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "worker/models/image/runner.h"
+
+namespace erode {
+
+inline constexpr double kBatchNormMomentum = 0.1;
+
+// A single value has no variance, so it is normalised by the running statistics.
+inline bool UsesBatchStatistics(const ImageGraph::Layer& layer, int64_t images,
+                                Statistics statistics) {
+  return statistics == Statistics::kBatch && layer.scale != ImageGraph::kNone &&
+         images * layer.side > 1;
+}
+
+struct CellRange {
+  int first;
+  int count;
+};
+
+// The cells of a row of `from` that adaptive pooling averages into one cell of a row of `to`.
+inline CellRange AveragedRange(int cell, int from, int to) {
+  const int first = cell * from / to;
+  return {first, ((((cell + 1) * from) + to - 1) / to) - first};
+}
+
+inline bool IsTapped(const LayerTaps* taps, int layer) {
+  return taps != nullptr && std::ranges::binary_search(taps->layers, layer);
+}
+
+inline int CountLayersToRun(const ImageGraph& graph, const LayerTaps* taps) {
+  if (taps == nullptr) return static_cast<int>(graph.layers().size());
+  return taps->layers.empty() ? 0 : taps->layers.back() + 1;
+}
+
+// For each layer, the last one that reads its output, or itself if none does.
+inline std::vector<int> LastReaders(const ImageGraph& graph) {
+  std::vector<int> readers;
+  for (const ImageGraph::Layer& layer : graph.layers()) {
+    const auto index = static_cast<int>(readers.size());
+    readers.push_back(index);
+    if (layer.config.input() >= 0) readers[layer.config.input()] = index;
+    if (layer.config.has_shortcut()) readers[layer.config.shortcut()] = index;
+  }
+  return readers;
+}
+
+}  // namespace erode
