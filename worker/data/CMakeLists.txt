@@ -1,7 +1,9 @@
 add_subdirectory(hub)
 
-erode_library(data SOURCES arrow_tables.cc json_lines.cc text_decoder.cc spec_inputs.cc
+erode_library(data SOURCES arrow_tables.cc exif.cc json_lines.cc picture_decoder.cc spec_inputs.cc
+                           text_decoder.cc
               USES erode_hub erode_pipelines)
-target_link_libraries(erode_data PRIVATE Arrow::arrow_shared Parquet::parquet_shared ${ICONV_LIBRARY})
+target_link_libraries(erode_data PRIVATE Arrow::arrow_shared Parquet::parquet_shared ${ICONV_LIBRARY}
+                      PNG::PNG libjpeg-turbo::turbojpeg)
 erode_embed(erode_data ${CMAKE_CURRENT_SOURCE_DIR}/builtin/iq.jsonl
             ${CMAKE_CURRENT_SOURCE_DIR}/builtin/iq_generation.jsonl)

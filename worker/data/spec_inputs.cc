@@ -8,6 +8,7 @@
 #include "common/spec/reflection.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "worker/data/picture_decoder.h"
 #include "worker/data/tables.h"
 #include "worker/data/text_decoder.h"
 
@@ -97,6 +98,10 @@ absl::StatusOr<std::vector<InputText>> SpecInputs::ReadTexts(const v1::InputFile
     ERODE_ASSIGN_OR_RETURN(each.text, DecodeText(each.text, encoding, each.name));
   }
   return files;
+}
+
+absl::StatusOr<Picture> SpecInputs::DecodePicture(std::string_view bytes) const {
+  return DecodePngOrJpeg(bytes);
 }
 
 bool SpecInputs::IsTable(const v1::InputFile& file) const {

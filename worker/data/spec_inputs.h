@@ -23,14 +23,13 @@ class SpecInputs : public InputReader {
 
   absl::StatusOr<std::vector<InputText>> ReadTexts(const v1::InputFile& file,
                                                    const std::string& encoding) override;
+  absl::StatusOr<std::vector<InputText>> ReadBytes(const v1::InputFile& file) override;
+  absl::StatusOr<Picture> DecodePicture(std::string_view bytes) const override;
   bool IsTable(const v1::InputFile& file) const override;
   absl::Status ScanTable(const v1::InputFile& file, const TableLayout& layout,
                          VisitRows visit) override;
 
  private:
-  // As ReadTexts, with the bytes as they are.
-  absl::StatusOr<std::vector<InputText>> ReadBytes(const v1::InputFile& file);
-
   absl::StatusOr<std::string> ReadInPlace(const std::string& path, size_t max_bytes) const;
 
   Download download_;

@@ -1,9 +1,5 @@
 #include "worker/pipelines/architecture.h"
 
-#include <algorithm>
-#include <array>
-#include <stdexcept>
-
 #include "common/spec/reflection.h"
 #include "common/status.h"
 #include "worker/pipelines/text_cnn_subject.h"
@@ -14,35 +10,58 @@
 namespace erode {
 namespace {
 
-template <typename Network>
-Anatomy Dissect(const v1::Model& model, const v1::Vocabulary& vocabulary) {
-  return Network(model, vocabulary).Dissect();
-}
-
 template <typename Concrete>
 std::unique_ptr<Subject> MakeSubject(const TrainedModel& model, const EngineOptions& options,
                                      EngineProgress& progress) {
   return std::make_unique<Concrete>(model, options, progress);
 }
 
-constexpr std::array kArchitectures = {
-    Architecture{v1::Model::ARCHITECTURE_TEXT_CNN, SetTextCnnDefaults, ReadTextDataset,
-                 Dissect<TextCnn>, MakeTextCnnLearner, MakeSubject<TextCnnSubject>,
-                 DescribeTextCnn},
-};
+constexpr Architecture kTextCnn = {
+    .set_defaults =
+        [](v1::Model& model) {
+          SetTextCnnDefaults(model);
+          SetTextTrainingDefaults(*model.mutable_train());
+        },
+    .gather = [](const v1::Model& model,
+                 const MaterialSources& sources) -> absl::StatusOr<Materials> {
+      ERODE_ASSIGN_OR_RETURN(v1::Dataset dataset, At(sources.path + ".train.data",
+                                                     ReadTextDataset(model, sources.inputs)));
+      return Materials{std::move(dataset)};
+    },
+    .anatomy = [](const v1::StoredModel& stored) -> absl::StatusOr<Anatomy> {
+      return TextCnn(stored.model(), stored.vocabulary()).Dissect();
+    },
+    .train = TrainTextCnn,
+    .subject = MakeSubject<TextCnnSubject>,
+    .describe =
+        [](const v1::StoredModel& stored) {
+          return DescribeTextCnn(stored.model(), stored.vocabulary());
+        }};
 
 }  // namespace
 
-const Architecture& ArchitectureOf(const v1::Model& model) {
-  const auto* found = std::ranges::find(kArchitectures, model.architecture(), &Architecture::kind);
-  if (found == kArchitectures.end()) throw std::out_of_range("the architecture is unknown");
-  return *found;
+const Architecture& ArchitectureOf(const v1::Model& /*model*/) { return kTextCnn; }
+
+v1::StoredModel OutlineOf(const v1::TrainPlan& plan, const v1::Vocabulary& vocabulary) {
+  v1::StoredModel outline;
+  *outline.mutable_model() = plan.model();
+  *outline.mutable_vocabulary() = vocabulary;
+  if (plan.has_network()) *outline.mutable_network() = plan.network();
+  return outline;
+}
+
+absl::StatusOr<v1::StoredModel> TrainModel(const v1::TrainPlan& plan, const v1::Dataset& dataset,
+                                           v1::TrainingState state, const TrainingHost& host) {
+  ERODE_ASSIGN_OR_RETURN(v1::StoredModel model,
+                         ArchitectureOf(plan.model()).train(plan, dataset, std::move(state), host));
+  *model.mutable_vocabulary() = dataset.vocabulary();
+  return model;
 }
 
 absl::StatusOr<std::unique_ptr<TrainedModel>> OpenTrainedModel(std::string_view blob) {
   ERODE_ASSIGN_OR_RETURN(auto stored, ParseWhole<v1::StoredModel>(blob));
   ERODE_RETURN_IF_ERROR(CheckStoredModel(stored));
-  Anatomy anatomy = ArchitectureOf(stored.model()).anatomy(stored.model(), stored.vocabulary());
+  ERODE_ASSIGN_OR_RETURN(Anatomy anatomy, ArchitectureOf(stored.model()).anatomy(stored));
   return TrainedModel::Open(std::move(stored), std::move(anatomy));
 }
 

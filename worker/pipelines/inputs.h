@@ -1,8 +1,9 @@
-// What pipelines need from outside the engine: the text and tables that a spec names.
+// What pipelines need from outside the engine: the text, tables and images that a spec names.
 #pragma once
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <absl/functional/function_ref.h>
@@ -52,6 +53,13 @@ struct InputText {
   std::string text;
 };
 
+// [height, width, 3]
+struct Picture {
+  int width = 0;
+  int height = 0;
+  std::string pixels;
+};
+
 // An empty `encoding` means UTF-8. What is wrong with a file is InvalidArgument.
 class InputReader {
  public:
@@ -60,6 +68,12 @@ class InputReader {
   // The file, or each file of the folder.
   virtual absl::StatusOr<std::vector<InputText>> ReadTexts(const v1::InputFile& file,
                                                            const std::string& encoding) = 0;
+
+  // As ReadTexts, with the bytes as they are.
+  virtual absl::StatusOr<std::vector<InputText>> ReadBytes(const v1::InputFile& file) = 0;
+
+  // Gives a PNG or JPEG upright, in red, green and blue. Threads may call it at once.
+  virtual absl::StatusOr<Picture> DecodePicture(std::string_view bytes) const = 0;
 
   // Whether the file's name marks it as a table.
   virtual bool IsTable(const v1::InputFile& file) const = 0;

@@ -38,7 +38,9 @@ bool IsSound(const v1::EncodedTexts& texts, const v1::Vocabulary& vocabulary) {
          AllWithin(texts.labels(), 0, vocabulary.classes_size());
 }
 
-absl::Status CheckNetwork(const v1::Model& model, const v1::Vocabulary& vocabulary) {
+absl::Status CheckOutline(const v1::StoredModel& outline) {
+  const v1::Model& model = outline.model();
+  const v1::Vocabulary& vocabulary = outline.vocabulary();
   // A spec's rules apply, once the model has the data that a plan leaves out.
   v1::SweepSpec spec;
   spec.add_evaluate()->mutable_classification();
@@ -46,11 +48,11 @@ absl::Status CheckNetwork(const v1::Model& model, const v1::Vocabulary& vocabula
   ERODE_RETURN_IF_ERROR(At("the task's model is malformed", CheckSpec(spec)));
   v1::Model filled = model;
   ArchitectureOf(model).set_defaults(filled);
-  SetTrainingDefaults(*filled.mutable_train());
   ERODE_RETURN_IF_ERROR(Require(filled.ByteSizeLong() == model.ByteSizeLong(), "model"));
   ERODE_RETURN_IF_ERROR(
       Require(vocabulary.classes_size() >= 2 && !vocabulary.words().empty(), "vocabulary"));
-  return At("the task's model", CheckSize(ArchitectureOf(model).anatomy(model, vocabulary)));
+  ERODE_ASSIGN_OR_RETURN(const Anatomy anatomy, ArchitectureOf(model).anatomy(outline));
+  return At("the task's model", CheckSize(anatomy));
 }
 
 bool FitsClassifier(const v1::PreparedEvaluation& prepared, const v1::Vocabulary& vocabulary,
@@ -159,7 +161,7 @@ absl::Status CheckEvaluations(const v1::Study& study, const Model& model, Baseli
 
 absl::Status CheckTraining(const v1::TrainPlan& plan, const v1::Dataset& dataset) {
   const v1::Vocabulary& vocabulary = dataset.vocabulary();
-  ERODE_RETURN_IF_ERROR(CheckNetwork(plan.model(), vocabulary));
+  ERODE_RETURN_IF_ERROR(CheckOutline(OutlineOf(plan, vocabulary)));
   ERODE_RETURN_IF_ERROR(CheckDamage(plan.noise()));
   const auto& erosions = plan.noise().method().erosions();
   ERODE_RETURN_IF_ERROR(Require(
@@ -170,7 +172,7 @@ absl::Status CheckTraining(const v1::TrainPlan& plan, const v1::Dataset& dataset
 }
 
 absl::Status CheckStoredModel(const v1::StoredModel& stored) {
-  ERODE_RETURN_IF_ERROR(CheckNetwork(stored.model(), stored.vocabulary()));
+  ERODE_RETURN_IF_ERROR(CheckOutline(stored));
   return Require(stored.noise().metrics_size() <= kDamageMetrics, "model");
 }
 

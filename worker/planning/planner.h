@@ -10,6 +10,7 @@
 
 #include "erode/v1/plan.pb.h"
 #include "erode/v1/task.pb.h"
+#include "worker/pipelines/engine.h"
 #include "worker/pipelines/inputs.h"
 
 namespace erode {
@@ -34,6 +35,8 @@ struct PlanningHost {
   // The tasks that the plan task waited for, with their results.
   std::function<absl::StatusOr<std::vector<v1::Run>>()> prerequisites;
   bool dry_run = false;
+  // Where an intact image model is measured.
+  EngineOptions engine;
 };
 
 // Pins and fingerprints each model, resolves the selectors, tokenises the inputs and lists the

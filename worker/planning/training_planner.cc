@@ -55,7 +55,8 @@ absl::StatusOr<Training> TrainingFor(v1::TrainPlan plan, uint32_t seed, const v1
 
 ModelView ViewOf(const v1::RunListing::Entry& entry) {
   const v1::Model& model = entry.training().model();
-  return ModelView(ArchitectureOf(model).anatomy(model, entry.vocabulary()));
+  return ModelView(
+      ArchitectureOf(model).anatomy(OutlineOf(entry.training(), entry.vocabulary())).value());
 }
 
 // Reads a model's data and prepares the evaluations on it. Raises `training_bytes` to what training
@@ -68,9 +69,9 @@ absl::StatusOr<v1::RunListing::Entry> PrepareModel(const v1::SweepSpec& spec, in
   v1::Model& model = *entry.mutable_training()->mutable_model() = spec.model(index);
   const Architecture& architecture = ArchitectureOf(model);
   architecture.set_defaults(model);
-  SetTrainingDefaults(*model.mutable_train());
-  ERODE_ASSIGN_OR_RETURN(const v1::Dataset dataset,
-                         At(path + ".train.data", architecture.read_dataset(model, host.inputs)));
+  ERODE_ASSIGN_OR_RETURN(const Materials materials,
+                         architecture.gather(model, {path, host.inputs}));
+  const v1::Dataset& dataset = materials.dataset;
   model.clear_label();
   model.mutable_train()->clear_data();
   model.mutable_train()->clear_seeds();

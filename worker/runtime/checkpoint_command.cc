@@ -34,8 +34,7 @@ absl::Status CheckpointRun(const std::string& server, int64_t run_id,
   if (!study.trained().empty()) {
     ERODE_ASSIGN_OR_RETURN(const auto model, OpenStudiedTraining(study, download));
     const v1::StoredModel& stored = model->stored();
-    return write(*model,
-                 ArchitectureOf(stored.model()).describe(stored.model(), stored.vocabulary()));
+    return write(*model, ArchitectureOf(stored.model()).describe(stored));
   }
   // This runs as the user who asked, on their own machine.
   ERODE_ASSIGN_OR_RETURN(const ModelSite site,

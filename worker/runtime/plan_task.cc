@@ -6,7 +6,7 @@
 
 namespace erode {
 
-absl::StatusOr<v1::Plan> DoPlanTask(const v1::Lease& lease, const std::string& device_kind,
+absl::StatusOr<v1::Plan> DoPlanTask(const v1::Lease& lease, const EngineOptions& engine,
                                     CoordinatorLink& link, const ReportActivity& report) {
   const v1::Task& task = lease.tasks(0);
   const DataRoots granted({lease.data_roots().begin(), lease.data_roots().end()});
@@ -24,10 +24,10 @@ absl::StatusOr<v1::Plan> DoPlanTask(const v1::Lease& lease, const std::string& d
     model_roots = site.roots;
     return site.model;
   };
-  return PlanSweep(
-      spec, task.payload(),
-      {device_kind, inputs, locate, std::bind_front(&CoordinatorLink::Upload, &link, lease.owner()),
-       download, [&] { return link.Prerequisites(task.id()); }, lease.dry_run()});
+  return PlanSweep(spec, task.payload(),
+                   {DeviceKind(engine), inputs, locate,
+                    std::bind_front(&CoordinatorLink::Upload, &link, lease.owner()), download,
+                    [&] { return link.Prerequisites(task.id()); }, lease.dry_run(), engine});
 }
 
 }  // namespace erode

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include <absl/status/statusor.h>
 
 #include "erode/v1/task.pb.h"
@@ -11,7 +9,7 @@
 namespace erode {
 
 // Makes the plan of the lease's task, reading only under its data roots and in the hub cache.
-absl::StatusOr<v1::Plan> DoPlanTask(const v1::Lease& lease, const std::string& device_kind,
+absl::StatusOr<v1::Plan> DoPlanTask(const v1::Lease& lease, const EngineOptions& engine,
                                     CoordinatorLink& link, const ReportActivity& report);
 
 }  // namespace erode

@@ -19,8 +19,8 @@ absl::StatusOr<T> Fetch(CoordinatorLink& link, const v1::Lease& lease, const std
 
 }  // namespace
 
-absl::StatusOr<v1::StoredModel> DoTrainTask(const v1::Lease& lease, CoordinatorLink& link,
-                                            const std::atomic<bool>& abandon,
+absl::StatusOr<v1::StoredModel> DoTrainTask(const v1::Lease& lease, const EngineOptions& engine,
+                                            CoordinatorLink& link, const std::atomic<bool>& abandon,
                                             const ReportActivity& report) {
   const v1::Task& task = lease.tasks(0);
   ERODE_ASSIGN_OR_RETURN(const auto plan, ParseWhole<v1::TrainPlan>(task.payload()));
@@ -41,11 +41,8 @@ absl::StatusOr<v1::StoredModel> DoTrainTask(const v1::Lease& lease, CoordinatorL
     LOG_IF(WARNING, !saved.ok()) << "task " << task.id() << " could not save its state: " << saved;
     LOG_IF(INFO, saved.ok()) << "task " << task.id() << " saved epoch " << reached.epochs();
   };
-  const auto learner = ArchitectureOf(plan.model()).learner(plan.model(), dataset);
-  ERODE_ASSIGN_OR_RETURN(v1::StoredModel model,
-                         Train(plan, *learner, std::move(state), {note, save}));
-  *model.mutable_vocabulary() = dataset.vocabulary();
-  return model;
+  const DownloadBlob download = std::bind_front(&CoordinatorLink::Download, &link, lease.owner());
+  return TrainModel(plan, dataset, std::move(state), {note, save, download, engine.device});
 }
 
 }  // namespace erode

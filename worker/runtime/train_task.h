@@ -13,8 +13,8 @@ namespace erode {
 
 // Trains the model of the lease's task, from its saved state if it has one. Saves the state after
 // each epoch. Gives up with kCancelled once `abandon` is set.
-absl::StatusOr<v1::StoredModel> DoTrainTask(const v1::Lease& lease, CoordinatorLink& link,
-                                            const std::atomic<bool>& abandon,
+absl::StatusOr<v1::StoredModel> DoTrainTask(const v1::Lease& lease, const EngineOptions& engine,
+                                            CoordinatorLink& link, const std::atomic<bool>& abandon,
                                             const ReportActivity& report);
 
 }  // namespace erode

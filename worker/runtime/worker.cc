@@ -159,7 +159,7 @@ absl::Status Worker::Do(const v1::Lease& lease, const v1::Task& task) {
 
 absl::Status Worker::Plan(const v1::Lease& lease) {
   ERODE_ASSIGN_OR_RETURN(v1::Plan plan,
-                         DoPlanTask(lease, profile_.device_kind(), link_,
+                         DoPlanTask(lease, options_.engine, link_,
                                     std::bind_front(&LeaseKeeper::SetActivity, &keeper_)));
   return outbox_.Deliver([&] { return link_.RecordPlan(lease.tasks(0).id(), std::move(plan)); });
 }
@@ -168,7 +168,7 @@ absl::Status Worker::Train(const v1::Lease& lease) {
   laboratory_.Unload();
   const absl::Time start = absl::Now();
   ERODE_ASSIGN_OR_RETURN(const v1::StoredModel model,
-                         DoTrainTask(lease, link_, progress_.abandon,
+                         DoTrainTask(lease, options_.engine, link_, progress_.abandon,
                                      std::bind_front(&LeaseKeeper::SetActivity, &keeper_)));
   return outbox_.Deliver([&] {
     v1::Outcome outcome;

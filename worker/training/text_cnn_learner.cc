@@ -9,6 +9,7 @@
 
 #include "worker/models/kernel.h"
 #include "worker/models/text_cnn.h"
+#include "worker/training/adam.h"
 #include "worker/training/buckets.h"
 
 namespace erode {
@@ -62,6 +63,8 @@ class TextCnnLearner : public Learner {
   TextCnnLearner(const v1::Model& model, const v1::Dataset& dataset)
       : network_(model, dataset.vocabulary()),
         anatomy_(network_.Dissect()),
+        adam_(anatomy_, model.train().learning_rate()),
+        batch_size_(model.train().batch_size()),
         dropout_(model.train().dropout()),
         texts_(dataset.training()),
         held_out_(TextBatch::Split(dataset.held_out())),
@@ -77,39 +80,48 @@ class TextCnnLearner : public Learner {
 
   const Anatomy& anatomy() const override { return anatomy_; }
   int32_t examples() const override { return texts_.labels_size(); }
+  int64_t BatchSize(int64_t left) const override { return std::min(batch_size_, left); }
+  std::span<float> weights(int tensor) override { return adam_.weights(tensor); }
+  void Save(v1::TrainingState& state) override { adam_.Save(state); }
+  absl::Status Restore(const v1::TrainingState& state) override { return adam_.Restore(state); }
 
-  // Kim's for embeddings, and PyTorch's for the layers.
-  float InitialBound(int tensor) const override {
-    if (tensor == TextCnn::kEmbedding) return 0.25F;
-    const TensorInfo& weight =
-        anatomy_.tensors[tensor - (anatomy_.tensors[tensor].is_bias ? 1 : 0)];
-    return 1 / std::sqrt(static_cast<float>(weight.stride(0)));
+  void Rewrite(int tensor, bool exact, absl::FunctionRef<void()> write) override {
+    if (exact && tensor == TextCnn::kEmbedding) adam_.Settle();
+    write();
   }
 
-  void Step(std::span<const int32_t> chosen, StreamKey key, Adam& adam,
-            ClassTally& tally) override {
+  // Kim's bound for embeddings, and PyTorch's for the layers.
+  void Initialize(int tensor, StreamKey key) override {
+    const TensorInfo& weight =
+        anatomy_.tensors[tensor - (anatomy_.tensors[tensor].is_bias ? 1 : 0)];
+    const float bound = 1 / std::sqrt(static_cast<float>(weight.stride(0)));
+    DrawUniform(weights(tensor), tensor == TextCnn::kEmbedding ? 0.25F : bound, key);
+  }
+
+  void Step(std::span<const int32_t> chosen, StreamKey key, ClassTally& tally) override {
     const TextBatch batch(texts_, chosen);
     ForEach(std::ssize(batch.words),
-            [&](int64_t word) { adam.CatchUp(TextCnn::kEmbedding, batch.words[word]); });
-    Convolve(batch, adam, /*with_starts=*/true);
+            [&](int64_t word) { adam_.CatchUp(TextCnn::kEmbedding, batch.words[word]); });
+    Convolve(batch, /*with_starts=*/true);
     for (int layer = 0; layer < network_.convolutions(); ++layer) {
       DropOut(peaks_[layer].values, key, layer, dropout_);
     }
     const std::vector<float> slopes = Judge(batch, tally);
 
-    adam.Advance();
+    adam_.Advance();
     ForEach(std::ssize(filters_), [&](int64_t filter) {
       FindHits(slopes, filters_[filter]);
-      UpdateFilter(batch, filters_[filter], adam);
+      UpdateFilter(batch, filters_[filter]);
     });
-    UpdateEmbedding(batch, adam);
-    UpdateDense(slopes, adam);
+    UpdateEmbedding(batch);
+    UpdateDense(slopes);
   }
 
-  ClassTally Test(Adam& adam) override {
+  ClassTally Test() override {
+    adam_.Settle();
     ClassTally tally;
     for (const TextBatch& batch : held_out_) {
-      Convolve(batch, adam, /*with_starts=*/false);
+      Convolve(batch, /*with_starts=*/false);
       Judge(batch, tally);
     }
     return tally;
@@ -138,9 +150,9 @@ class TextCnnLearner : public Learner {
     float slope;
   };
 
-  void Convolve(const TextBatch& batch, Adam& adam, bool with_starts) {
+  void Convolve(const TextBatch& batch, bool with_starts) {
     weights_.resize(anatomy_.tensors.size());
-    for (int tensor = 0; const float*& values : weights_) values = adam.weights(tensor++).data();
+    for (int tensor = 0; const float*& values : weights_) values = adam_.weights(tensor++).data();
     std::vector<TextConvolution> convolutions;
     convolutions.reserve(peaks_.size());
     for (int layer = 0; Peaks& output : peaks_) {
@@ -188,7 +200,7 @@ class TextCnnLearner : public Learner {
     filter.hits.resize(hits);
   }
 
-  void UpdateFilter(const TextBatch& batch, Filter& filter, Adam& adam) const {
+  void UpdateFilter(const TextBatch& batch, Filter& filter) {
     thread_local std::vector<ScaledRow> terms;
     thread_local AlignedVector<float> by_offset;
     thread_local AlignedVector<float> gradient;
@@ -209,14 +221,14 @@ class TextCnnLearner : public Learner {
     const int tensor = TextCnn::ConvolutionWeight(filter.layer);
     const int64_t first = filter.index * std::ssize(gradient);
     Transpose(weights_[tensor] + first, depth, filter.width, filter.by_offset.data());
-    adam.Update(tensor, first, gradient);
+    adam_.Update(tensor, first, gradient);
 
     float bias_gradient = 0;
     for (const Hit hit : filter.hits) bias_gradient += hit.slope;
-    adam.Update(tensor + 1, filter.index, {&bias_gradient, 1});
+    adam_.Update(tensor + 1, filter.index, {&bias_gradient, 1});
   }
 
-  void UpdateEmbedding(const TextBatch& batch, Adam& adam) {
+  void UpdateEmbedding(const TextBatch& batch) {
     flows_.Fill(batch.tokens.size(), [&](auto add) {
       for (const Filter& filter : filters_) {
         for (const Hit hit : filter.hits) {
@@ -243,11 +255,11 @@ class TextCnnLearner : public Learner {
       }
       gradient.resize(depth);
       SumRows(terms, depth, gradient.data());
-      adam.Update(TextCnn::kEmbedding, batch.words[word] * std::ssize(gradient), gradient);
+      adam_.Update(TextCnn::kEmbedding, batch.words[word] * std::ssize(gradient), gradient);
     });
   }
 
-  void UpdateDense(const std::vector<float>& slopes, Adam& adam) const {
+  void UpdateDense(const std::vector<float>& slopes) {
     const int64_t outputs = network_.outputs;
     std::vector<ScaledRow> terms(slopes.size() / outputs);
     std::array<float, kStripSize> gradient;
@@ -260,18 +272,20 @@ class TextCnnLearner : public Learner {
           }
           SumRows(terms, kStripSize, gradient.data());
           const int size = std::min(kStripSize, network_.filters - filter);
-          adam.Update(network_.DenseWeight(), first, std::span(gradient).first(size));
+          adam_.Update(network_.DenseWeight(), first, std::span(gradient).first(size));
           first += size;
         }
       }
       float bias_gradient = 0;
       for (const ScaledRow term : terms) bias_gradient += term.scale;
-      adam.Update(network_.DenseWeight() + 1, output, {&bias_gradient, 1});
+      adam_.Update(network_.DenseWeight() + 1, output, {&bias_gradient, 1});
     }
   }
 
   const TextCnn network_;
   const Anatomy anatomy_;
+  Adam adam_;
+  const int64_t batch_size_;
   const double dropout_;
   const v1::EncodedTexts& texts_;
   const std::vector<TextBatch> held_out_;
@@ -287,8 +301,18 @@ class TextCnnLearner : public Learner {
 
 }  // namespace
 
-std::unique_ptr<Learner> MakeTextCnnLearner(const v1::Model& model, const v1::Dataset& dataset) {
-  return std::make_unique<TextCnnLearner>(model, dataset);
+void SetTextTrainingDefaults(v1::Training& training) {
+  if (!training.has_holdout()) training.set_holdout(0.1);
+  if (!training.has_epochs()) training.set_epochs(3);
+  if (!training.has_batch_size()) training.set_batch_size(64);
+  if (!training.has_learning_rate()) training.set_learning_rate(0.001);
+  if (!training.has_dropout()) training.set_dropout(0.5);
+}
+
+absl::StatusOr<v1::StoredModel> TrainTextCnn(const v1::TrainPlan& plan, const v1::Dataset& dataset,
+                                             v1::TrainingState state, const TrainingHost& host) {
+  TextCnnLearner learner(plan.model(), dataset);
+  return Train(plan, learner, {0, plan.model().train().epochs()}, state, host);
 }
 
 }  // namespace erode

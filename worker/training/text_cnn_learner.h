@@ -1,14 +1,17 @@
 #pragma once
 
-#include <memory>
+#include <absl/status/statusor.h>
 
 #include "erode/v1/training.pb.h"
-#include "worker/training/learner.h"
+#include "worker/training/trainer.h"
 
 namespace erode {
 
-// Trains a text CNN by cross-entropy, with dropout before its dense layer. `model` has its defaults
-// filled in, and `dataset` must outlive the learner.
-std::unique_ptr<Learner> MakeTextCnnLearner(const v1::Model& model, const v1::Dataset& dataset);
+// Fills in the settings that `training` leaves out.
+void SetTextTrainingDefaults(v1::Training& training);
+
+// Trains a text CNN with Adam by cross-entropy, with dropout before its dense layer.
+absl::StatusOr<v1::StoredModel> TrainTextCnn(const v1::TrainPlan& plan, const v1::Dataset& dataset,
+                                             v1::TrainingState state, const TrainingHost& host);
 
 }  // namespace erode

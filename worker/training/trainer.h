@@ -18,14 +18,22 @@ struct TrainingHost {
   std::function<absl::Status(std::string_view progress)> report;
   // Is given the state after each epoch but the last.
   std::function<void(const v1::TrainingState& state)> save;
+  std::function<absl::StatusOr<std::string>(const std::string& digest)> read_blob;
+  // As in EngineOptions.
+  std::string device = "cpu";
 };
 
-// Fills in the settings that `training` leaves out.
-void SetTrainingDefaults(v1::Training& training);
+// The epochs of a plan that one learner takes, counted from 0.
+struct EpochRange {
+  uint32_t first;
+  uint32_t end;
+};
 
-// Trains on from `state`, which is empty at first, and gives the model but for its vocabulary.
-// Whichever saved state it starts from, it ends with the same bits.
+// Trains on from `state`, which is empty at first and is left with no parameters, and gives the
+// model but for its vocabulary and network. Whichever saved state it starts from, it ends with the
+// same bits.
 absl::StatusOr<v1::StoredModel> Train(const v1::TrainPlan& plan, Learner& learner,
-                                      v1::TrainingState state, const TrainingHost& host);
+                                      EpochRange epochs, v1::TrainingState& state,
+                                      const TrainingHost& host);
 
 }  // namespace erode

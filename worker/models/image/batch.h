@@ -12,6 +12,14 @@
 
 namespace erode {
 
+// Whether `images`, which may be forged, have their pixels, and labels below `classes`. They may
+// lack numbers or files.
+bool IsSound(const v1::EncodedImages& images, int classes);
+
+// Gives bytes [images, height, width, 3] as contiguous [images, size, size, 3], by the antialiased
+// bilinear filter that Pillow has.
+at::Tensor ResizeImages(const at::Tensor& pixels, int size);
+
 // The images with these indexes, normalised and at the network's size. With `augmentation`, each
 // is flipped or not, and shifted by up to an eighth of its side with black let in, as that key and
 // its place in the batch decide.
