@@ -15,7 +15,8 @@ endfunction()
 add_subdirectory(worker/chat)
 add_subdirectory(worker/text)
 add_subdirectory(worker/tokenizer)
-erode_library(random_model SOURCES worker/random_model.cc USES erode_subjects)
+erode_library(random_model SOURCES worker/random_image_model.cc worker/random_model.cc
+              USES erode_image_sgd erode_subjects)
 # scripts/bundle-engine packs these two, with all that they are built from.
 erode_test(engine
   SOURCES worker/erosion/device_damage_test.cc worker/models/devices_test.cc
@@ -24,6 +25,7 @@ erode_test(engine
   USES erode_random_model)
 # Its models are tiny, so more threads would only wait for each other.
 set_property(TEST engine APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1)
+erode_test(image_kernels SOURCES worker/models/cpu_runner_test.cc USES erode_random_model)
 add_executable(engine_bench ../bench/engine.cc)
 target_link_libraries(engine_bench PRIVATE erode_random_model)
 

@@ -44,7 +44,8 @@ ERODE_VECTORIZED void Descend(Arrays arrays, Rates rates, int64_t first, int64_t
       velocities[i] = std::bit_cast<float>(std::bit_cast<int32_t>(step) & ~keep);
     }
     const auto moved = std::bit_cast<int32_t>(weights[i] - (rates.learning * step));
-    weights[i] = std::bit_cast<float>((std::bit_cast<int32_t>(weights[i]) & keep) | (moved & ~keep));
+    weights[i] =
+        std::bit_cast<float>((std::bit_cast<int32_t>(weights[i]) & keep) | (moved & ~keep));
   }
 }
 

@@ -18,6 +18,12 @@ inline bool UsesBatchStatistics(const ImageGraph::Layer& layer, int64_t images,
          images * layer.side > 1;
 }
 
+// The side of the window that the layer takes maxima of, or 0.
+inline int PoolingWindow(const v1::ImageLayer& config) {
+  if (config.pooling() == v1::ImageLayer::POOLING_MAX_2) return 2;
+  return config.pooling() == v1::ImageLayer::POOLING_MAX_3 ? 3 : 0;
+}
+
 struct CellRange {
   int first;
   int count;

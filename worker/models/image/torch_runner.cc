@@ -27,13 +27,12 @@ at::Tensor Resample(const at::Tensor& maps, int from, int to) {
     const auto [first, count] = AveragedRange(cell, from, to);
     shares[cell].narrow(0, first, count).fill_(1.0 / count);
   }
-  shares = shares.to(maps.device());
+  shares = shares.to(maps.options());
   return shares.matmul(maps.matmul(shares.t()));
 }
 
-at::Tensor Pool(const at::Tensor& maps, v1::ImageLayer::Pooling pooling) {
-  if (pooling == v1::ImageLayer::POOLING_MAX_2) return at::max_pool2d(maps, 2, 2);
-  return pooling == v1::ImageLayer::POOLING_MAX_3 ? at::max_pool2d(maps, 3, 2, 1) : maps;
+at::Tensor Pool(const at::Tensor& maps, int window) {
+  return window == 0 ? maps : at::max_pool2d(maps, window, /*stride=*/2, /*padding=*/window - 2);
 }
 
 // All of a layer up to its shortcut. Maps are [images, channels, side, side].
@@ -99,7 +98,7 @@ class TorchRunner : public ImageRunner {
  private:
   at::Tensor Forward(const at::Tensor& images, std::span<const at::Tensor> weights,
                      Statistics statistics, const LayerTaps* taps) const {
-    const at::Tensor input = images.to(weights.front().device()).permute({0, 3, 1, 2});
+    const at::Tensor input = images.to(weights.front().options()).permute({0, 3, 1, 2});
     std::vector<at::Tensor> outputs(CountLayersToRun(graph_, taps));
     for (int index = 0; index < std::ssize(outputs); ++index) {
       const Layer& layer = graph_.layers()[index];
@@ -109,7 +108,7 @@ class TorchRunner : public ImageRunner {
       if (config.has_shortcut()) maps = maps.add(outputs[config.shortcut()]);
       if (config.relu()) maps = maps.relu();
       if (IsTapped(taps, index)) taps->visit(index, maps.permute({0, 2, 3, 1}).contiguous());
-      outputs[index] = Pool(maps, config.pooling());
+      outputs[index] = Pool(maps, PoolingWindow(config));
       for (int earlier = 0; earlier < index; ++earlier) {
         if (last_readers_[earlier] == index) outputs[earlier].reset();
       }
