@@ -146,7 +146,8 @@ absl::Status LoadedSpec::ResolveModel(v1::Model& model) const {
   const fs::path folder = folder_ / source;
   // An absolute path is for the workers to find: they may see folders that this machine does not.
   const bool relative_folder =
-      !source.starts_with('/') && (source.starts_with('.') || fs::exists(folder / "config.json"));
+      !source.starts_with('/') && (source.starts_with('.') || fs::exists(folder / "config.json") ||
+                                   fs::exists(folder / "model.safetensors"));
   if (relative_folder && !fs::is_directory(folder))
     return BadInput(folder.string(), " is not a folder");
   if (!relative_folder) {

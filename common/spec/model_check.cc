@@ -63,9 +63,6 @@ absl::Status CheckImageModel(const v1::Model& model, const std::string& path) {
         Refuse(training, train, {"holdout"},
                "has no use with `epochs: 0`, which tests on all but the pool and the probe"));
   }
-  if (training.pool() + training.probe() >= 1) {
-    return BadInput(train, ".pool: with `probe`, it leaves no images to train on");
-  }
   return training.has_images() ? absl::OkStatus() : BadInput(train, ".images: is required");
 }
 

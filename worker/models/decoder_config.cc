@@ -28,6 +28,10 @@ constexpr std::array kFamilies = {
 absl::StatusOr<DecoderConfig> ReadDecoderConfig(std::string_view json) {
   const auto object = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
   if (!object.is_object()) return BadInput("is not a JSON object");
+  if (object.contains("pretrained_cfg")) {
+    return BadInput("is that of an image model, which needs `train: {images: FOLDER}`; add ",
+                    "`epochs: 0` there to study it as it is");
+  }
   absl::Status status;
   const ConfigJson settings(object, status);
   const auto* family =

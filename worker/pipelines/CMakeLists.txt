@@ -7,5 +7,5 @@ erode_library(pipelines
           experiment.cc inputs.cc item_tree.cc
           perplexity.cc pipeline.cc untrusted.cc
           architecture.cc classification.cc labelled_texts.cc text_cnn_subject.cc text_dataset.cc
-          cifar.cc image_dataset.cc image_folders.cc
+          cifar.cc image_architecture.cc image_dataset.cc image_folders.cc
   USES erode_chat erode_subjects erode_text erode_tokenizer erode_training)

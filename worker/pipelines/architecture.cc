@@ -1,7 +1,12 @@
 #include "worker/pipelines/architecture.h"
 
+#include "common/spec/model_check.h"
 #include "common/spec/reflection.h"
 #include "common/status.h"
+#include "worker/models/image/folder.h"
+#include "worker/models/weight_limits.h"
+#include "worker/pipelines/image_architecture.h"
+#include "worker/pipelines/image_subject.h"
 #include "worker/pipelines/text_cnn_subject.h"
 #include "worker/pipelines/text_dataset.h"
 #include "worker/pipelines/untrusted.h"
@@ -29,7 +34,9 @@ constexpr Architecture kTextCnn = {
       return Materials{std::move(dataset)};
     },
     .anatomy = [](const v1::StoredModel& stored) -> absl::StatusOr<Anatomy> {
-      return TextCnn(stored.model(), stored.vocabulary()).Dissect();
+      Anatomy anatomy = TextCnn(stored.model(), stored.vocabulary()).Dissect();
+      ERODE_RETURN_IF_ERROR(CheckWeightCount(anatomy, kMaxTextWeights));
+      return anatomy;
     },
     .train = TrainTextCnn,
     .subject = MakeSubject<TextCnnSubject>,
@@ -38,9 +45,23 @@ constexpr Architecture kTextCnn = {
           return DescribeTextCnn(stored.model(), stored.vocabulary());
         }};
 
+constexpr Architecture kImageModel = {
+    .set_defaults = SetImageDefaults,
+    .gather = GatherImageMaterials,
+    .anatomy = [](const v1::StoredModel& stored) -> absl::StatusOr<Anatomy> {
+      ERODE_ASSIGN_OR_RETURN(const ImageGraph graph, ImageGraph::Build(stored.network()));
+      ERODE_RETURN_IF_ERROR(CheckWeightCount(graph.anatomy(), kMaxImageWeights));
+      return graph.anatomy();
+    },
+    .train = TrainImageModel,
+    .subject = MakeSubject<ImageSubject>,
+    .describe = DescribeImageModel};
+
 }  // namespace
 
-const Architecture& ArchitectureOf(const v1::Model& /*model*/) { return kTextCnn; }
+const Architecture& ArchitectureOf(const v1::Model& model) {
+  return IsImageModel(model) ? kImageModel : kTextCnn;
+}
 
 v1::StoredModel OutlineOf(const v1::TrainPlan& plan, const v1::Vocabulary& vocabulary) {
   v1::StoredModel outline;

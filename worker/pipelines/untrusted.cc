@@ -5,20 +5,18 @@
 #include "common/spec/check.h"
 #include "common/spec/field_rules.h"
 #include "common/spec/grid.h"
+#include "common/spec/model_check.h"
 #include "common/status.h"
-#include "common/text.h"
 #include "erode/v1/interview.pb.h"
+#include "worker/models/image/batch.h"
 #include "worker/models/model_folder.h"
 #include "worker/pipelines/architecture.h"
 #include "worker/pipelines/pipeline.h"
 #include "worker/text/words.h"
-#include "worker/training/trainer.h"
 
 namespace erode {
 namespace {
 
-// With Adam's moments, they must fit one blob.
-constexpr int64_t kMaxWeights = 80'000'000;
 // Of a `damage` result.
 constexpr int kDamageMetrics = 4;
 
@@ -40,29 +38,52 @@ bool IsSound(const v1::EncodedTexts& texts, const v1::Vocabulary& vocabulary) {
 
 absl::Status CheckOutline(const v1::StoredModel& outline) {
   const v1::Model& model = outline.model();
-  const v1::Vocabulary& vocabulary = outline.vocabulary();
+  const bool images = IsImageModel(model);
   // A spec's rules apply, once the model has the data that a plan leaves out.
   v1::SweepSpec spec;
   spec.add_evaluate()->mutable_classification();
-  (*spec.add_model() = model).mutable_train()->mutable_data()->add_files()->set_path("data");
+  v1::Training& training = *(*spec.add_model() = model).mutable_train();
+  (images ? training.mutable_images()->add_files() : training.mutable_data()->add_files())
+      ->set_path("data");
   ERODE_RETURN_IF_ERROR(At("the task's model is malformed", CheckSpec(spec)));
   v1::Model filled = model;
   ArchitectureOf(model).set_defaults(filled);
-  ERODE_RETURN_IF_ERROR(Require(filled.ByteSizeLong() == model.ByteSizeLong(), "model"));
-  ERODE_RETURN_IF_ERROR(
-      Require(vocabulary.classes_size() >= 2 && !vocabulary.words().empty(), "vocabulary"));
-  ERODE_ASSIGN_OR_RETURN(const Anatomy anatomy, ArchitectureOf(model).anatomy(outline));
-  return At("the task's model", CheckSize(anatomy));
+  ERODE_RETURN_IF_ERROR(Require(
+      filled.ByteSizeLong() == model.ByteSizeLong() && outline.has_network() == images, "model"));
+  const v1::Vocabulary& vocabulary = outline.vocabulary();
+  ERODE_RETURN_IF_ERROR(Require(
+      vocabulary.classes_size() >= 2 && vocabulary.words().empty() == images, "vocabulary"));
+  ERODE_RETURN_IF_ERROR(At("the task's model", ArchitectureOf(model).anatomy(outline).status()));
+  return Require(
+      !images || outline.network().layers().rbegin()->channels() == vocabulary.classes_size(),
+      "vocabulary");
 }
 
-bool FitsClassifier(const v1::PreparedEvaluation& prepared, const v1::Vocabulary& vocabulary,
+bool IsSound(const v1::Dataset& dataset, const v1::Model& model) {
+  const v1::Vocabulary& vocabulary = dataset.vocabulary();
+  if (!IsImageModel(model)) {
+    return !dataset.training().labels().empty() && IsSound(dataset.training(), vocabulary) &&
+           IsSound(dataset.held_out(), vocabulary);
+  }
+  const v1::ImageSets& sets = dataset.images();
+  return (TotalEpochs(model.train()) == 0 || !sets.training().labels().empty()) &&
+         erode::IsSound(sets.training(), vocabulary.classes_size()) &&
+         erode::IsSound(sets.test(), vocabulary.classes_size());
+}
+
+bool FitsClassifier(const v1::PreparedEvaluation& prepared, const v1::StoredModel& model,
                     Baselines baselines) {
   const auto details = DetailsOf<v1::PreparedClassification>(prepared);
-  const int texts = details.texts().labels_size();
-  return prepared.kind() == kClassification.kind && IsSound(details.texts(), vocabulary) &&
+  const v1::Vocabulary& vocabulary = model.vocabulary();
+  const bool images = details.has_images();
+  const int items = images ? details.images().labels_size() : details.texts().labels_size();
+  const int numbers = images ? details.images().numbers_size() : details.texts().numbers_size();
+  return prepared.kind() == kClassification.kind && images == model.has_network() &&
+         (!images || erode::IsSound(details.images(), vocabulary.classes_size())) &&
+         IsSound(details.texts(), vocabulary) &&
          details.classes_size() == vocabulary.classes_size() &&
-         (!details.per_item() || details.texts().numbers_size() == texts) &&
-         details.intact_choices_size() == (baselines == Baselines::kPresent ? texts : 0) &&
+         (!details.per_item() || numbers == items) &&
+         details.intact_choices_size() == (baselines == Baselines::kPresent ? items : 0) &&
          AllWithin(details.intact_choices(), -1, details.classes_size());
 }
 
@@ -153,34 +174,24 @@ absl::Status CheckEvaluations(const v1::Study& study, const Model& model, Baseli
     }
     const auto* trained = dynamic_cast<const TrainedModel*>(&model);
     return trained != nullptr
-               ? FitsClassifier(prepared, trained->stored().vocabulary(), baselines)
+               ? FitsClassifier(prepared, trained->stored(), baselines)
                : FitsDecoder(prepared, dynamic_cast<const ModelFolder&>(model).config());
   };
   return Require(std::ranges::all_of(study.evaluations(), fits), "study");
 }
 
 absl::Status CheckTraining(const v1::TrainPlan& plan, const v1::Dataset& dataset) {
-  const v1::Vocabulary& vocabulary = dataset.vocabulary();
-  ERODE_RETURN_IF_ERROR(CheckOutline(OutlineOf(plan, vocabulary)));
+  ERODE_RETURN_IF_ERROR(CheckOutline(OutlineOf(plan, dataset.vocabulary())));
   ERODE_RETURN_IF_ERROR(CheckDamage(plan.noise()));
   const auto& erosions = plan.noise().method().erosions();
   ERODE_RETURN_IF_ERROR(Require(
       !plan.has_noise() || (erosions.size() == 1 && erosions[0].has_training_noise()), "damage"));
-  return Require(!dataset.training().labels().empty() && IsSound(dataset.training(), vocabulary) &&
-                     IsSound(dataset.held_out(), vocabulary),
-                 "data set");
+  return Require(IsSound(dataset, plan.model()), "data set");
 }
 
 absl::Status CheckStoredModel(const v1::StoredModel& stored) {
   ERODE_RETURN_IF_ERROR(CheckOutline(stored));
   return Require(stored.noise().metrics_size() <= kDamageMetrics, "model");
-}
-
-absl::Status CheckSize(const Anatomy& anatomy) {
-  const int64_t weights = anatomy.CountWeights();
-  if (weights <= kMaxWeights) return absl::OkStatus();
-  return BadInput("has ", Count(weights, "weight"), "; the limit is ",
-                  Count(kMaxWeights, "weight"));
 }
 
 }  // namespace erode

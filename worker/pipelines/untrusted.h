@@ -26,7 +26,4 @@ absl::Status CheckTraining(const v1::TrainPlan& plan, const v1::Dataset& dataset
 
 absl::Status CheckStoredModel(const v1::StoredModel& stored);
 
-// Refuses a model that is too large to train.
-absl::Status CheckSize(const Anatomy& anatomy);
-
 }  // namespace erode

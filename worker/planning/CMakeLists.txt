@@ -1,2 +1,3 @@
-erode_library(planning SOURCES estimates.cc planner.cc run_list.cc training_planner.cc
+erode_library(planning SOURCES estimates.cc image_estimates.cc planner.cc run_list.cc
+                               training_planner.cc
               USES erode_pipelines)

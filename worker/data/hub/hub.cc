@@ -76,11 +76,19 @@ absl::Status GatherWeights(const std::filesystem::path& snapshot, Obtain obtain)
   return absl::OkStatus();
 }
 
+// Whether a configuration is timm's or that of one of erode's checkpoints of an image model.
+bool IsForImages(const std::filesystem::path& config) {
+  const auto json =
+      nlohmann::json::parse(ReadFile(config).value_or(""), nullptr, /*allow_exceptions=*/false);
+  return json.contains("pretrained_cfg") || json.contains("input_size");
+}
+
 // Obtains every file that erode needs. Weights come last, so that an unusable model is refused
 // early, and an interrupted fetch never passes for a whole one.
 absl::Status Gather(const std::filesystem::path& snapshot, Obtain obtain) {
   ERODE_ASSIGN_OR_RETURN(const bool has_config, obtain(kConfig));
   if (!has_config) return NoConfig();
+  if (IsForImages(snapshot / kConfig)) return GatherWeights(snapshot, obtain);
   ERODE_ASSIGN_OR_RETURN(const bool has_tokenizer, obtain(kTokenizer));
   if (!has_tokenizer) {
     return BadInput("the model has no ", kTokenizer, "; choose a revision that has one, or ",
