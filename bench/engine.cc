@@ -1,4 +1,4 @@
-// Times the engine alone: damage, scoring and generation.
+// Times the engine alone: damage, scoring and generation, and in fp32 an image model.
 #include <algorithm>
 #include <array>
 #include <iostream>
@@ -9,10 +9,14 @@
 
 #include "common/files.h"
 #include "common/status.h"
+#include "tests/worker/random_image_model.h"
 #include "tests/worker/random_model.h"
+#include "worker/models/devices.h"
 #include "worker/models/dtype.h"
 #include "worker/models/footprint.h"
+#include "worker/models/image/families.h"
 #include "worker/pipelines/language_subject.h"
+#include "worker/training/image_sgd.h"
 
 namespace erode {
 namespace {
@@ -88,6 +92,27 @@ void TimePasses(LanguageSubject& subject, const Footprint& footprint) {
         prompts.sequences * length, footprint.Operations(prompts, length));
 }
 
+// The model of the decay and retraining experiment: VGG19 at 43% of its width, on CIFAR-100.
+void TimeImages(c10::Device device) {
+  v1::Model model;
+  model.set_architecture(v1::Model::ARCHITECTURE_VGG19);
+  model.set_width(0.43);
+  model.set_batch_norm(true);
+  const ImageGraph graph = ImageGraph::Build(NewImageNetwork(model, 32, 100)).value();
+  const std::vector<at::Tensor> weights = CopiesOf(RandomWeights(graph), device);
+  const LabelledBatch batch = RandomBatch(graph, 64);
+  const auto time = [&](std::string_view name, absl::FunctionRef<void()> work) {
+    const double seconds = Seconds(work);
+    absl::PrintF("%-16s %8.3f s %10.0f images/s\n", name, seconds, batch.labels.size() / seconds);
+  };
+  ImageSgd sgd(graph, weights, {});
+  time("classification", [&] { sgd.runner().Infer(batch.images); });
+  time("retraining", [&] {
+    sgd.Step(batch.images, batch.labels, 1e-4);
+    std::ignore = weights.back().cpu();
+  });
+}
+
 absl::StatusOr<ModelFolder> OpenModel(const std::string& path, v1::Dtype dtype) {
   if (path.empty()) return RandomModel(R"({"model_type": "gpt2"})", dtype);
   if (std::filesystem::is_directory(path)) return ModelFolder::Open(path);
@@ -114,6 +139,7 @@ absl::Status Run(std::vector<std::string> arguments) {
   TimeDamage(subject);
   TimePasses(subject, Footprint(model.config(), model.anatomy(), TraitsOf(*dtype).bytes,
                                 options.device == "cpu"));
+  if (*dtype == v1::DTYPE_FP32) TimeImages(DevicesOf(options.device).front());
   return absl::OkStatus();
 }
 

@@ -21,7 +21,8 @@ erode_library(random_model SOURCES worker/random_image_model.cc worker/random_mo
 erode_test(engine
   SOURCES worker/erosion/device_damage_test.cc worker/models/devices_test.cc
           worker/models/generator_test.cc worker/models/token_choice_test.cc
-          worker/pipelines/subject_test.cc worker/simulated_devices.cc
+          worker/pipelines/image_subject_test.cc worker/pipelines/subject_test.cc
+          worker/simulated_devices.cc worker/training/image_sgd_test.cc
   USES erode_random_model)
 # Its models are tiny, so more threads would only wait for each other.
 set_property(TEST engine APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1)

@@ -54,6 +54,12 @@ class DeviceTest : public testing::TestWithParam<std::tuple<NamedDevices, v1::Dt
                        testing::Values(v1::DTYPE_FP32, v1::DTYPE_BF16, v1::DTYPE_FP16)), \
       DeviceTest::NameOf)
 
+#define ERODE_TEST_ON_EACH_DEVICE_IN_FP32(suite)                                           \
+  INSTANTIATE_TEST_SUITE_P(                                                                \
+      EachDevice, suite,                                                                   \
+      testing::Combine(testing::ValuesIn(DevicesHere()), testing::Values(v1::DTYPE_FP32)), \
+      DeviceTest::NameOf)
+
 // A point of the grid. `methods` is spelled as in a spec: "synapse_pruning+gaussian_noise".
 inline v1::Damage PointOf(std::string_view methods, std::string_view layers, double sigma = 0.1) {
   v1::Damage point;

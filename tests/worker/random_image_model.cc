@@ -4,6 +4,7 @@
 #include <random>
 
 #include <ATen/ops/empty.h>
+#include <google/protobuf/text_format.h>
 
 #include "worker/models/threefry.h"
 
@@ -20,6 +21,13 @@ class Dice {
  private:
   std::mt19937 engine_;
 };
+
+v1::ImageNetwork EmptyNetwork() {
+  v1::ImageNetwork network;
+  network.mutable_mean()->Resize(3, 0.5);
+  network.mutable_deviation()->Resize(3, 0.25);
+  return network;
+}
 
 v1::ImageLayer RandomLayer(const v1::ImageNetwork& network, bool dense, Dice& dice) {
   const int index = network.layers_size();
@@ -55,14 +63,16 @@ at::Tensor RandomTensor(at::IntArrayRef shape, StreamKey key, float mean, float 
 
 }  // namespace
 
+ImageGraph ImageGraphOf(std::string_view text) {
+  v1::ImageNetwork network = EmptyNetwork();
+  TORCH_CHECK(google::protobuf::TextFormat::MergeFromString(text, &network));
+  return ImageGraph::Build(network).value();
+}
+
 ImageGraph RandomImageGraph(uint32_t seed) {
   Dice dice(seed);
-  v1::ImageNetwork network;
+  v1::ImageNetwork network = EmptyNetwork();
   network.set_size(dice.OneOf({4, 5, 8, 9, 11, 14, 19}));
-  for (int colour = 0; colour < 3; ++colour) {
-    network.add_mean(0.5);
-    network.add_deviation(0.25);
-  }
   // A graph must end in a dense layer, so one is added to see whether those before it fit.
   const auto ended = [&] {
     v1::ImageNetwork whole = network;

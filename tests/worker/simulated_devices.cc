@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
@@ -60,7 +61,8 @@ class Call {
     op_.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
     for (size_t i = 0; c10::IValue& result : std::span(stack).last(schema.returns().size())) {
       const bool is_view = schema.returns()[i++].alias_info() != nullptr;
-      if (result.isTensor()) result = Raise(result.toTensor(), is_view);
+      if (!result.isTensor() || !result.toTensor().defined()) continue;
+      result = Raise(result.toTensor(), is_view);
     }
   }
 
@@ -106,15 +108,42 @@ at::Tensor& Copy(at::Tensor& to, const at::Tensor& from, bool /*non_blocking*/) 
   return to;
 }
 
+// Autograd asks for streams and events. All work here is done at once, so they do nothing.
+struct Guard : c10::impl::NoOpDeviceGuardImpl<at::kPrivateUse1> {
+  c10::DeviceIndex deviceCount() const noexcept override { return kSimulatedDeviceCount; }
+  c10::Stream getStream(c10::Device device) const noexcept override {
+    return c10::Stream(c10::Stream::DEFAULT, device);
+  }
+  void record(void** /*event*/, const c10::Stream& /*stream*/, c10::DeviceIndex /*device*/,
+              c10::EventFlag /*flag*/) const override {}
+  void block(void* /*event*/, const c10::Stream& /*stream*/) const override {}
+};
+
+struct Hooks : at::PrivateUse1HooksInterface {
+  bool hasPrimaryContext(c10::DeviceIndex /*device*/) const override { return true; }
+};
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
-  static const c10::impl::NoOpDeviceGuardImpl<at::kPrivateUse1> guard;
+  static const Guard guard;
   const c10::impl::DeviceGuardImplRegistrar registrar(at::kPrivateUse1, &guard);
   library.fallback(torch::CppFunction::makeFromBoxedFunction<&RunOnHost>());
 }
 
-TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) { library.impl("copy_", Copy); }
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  library.impl("copy_", Copy);
+  // For a device that they do not know, these would throw before they fell back.
+  for (const char* name : {"convolution", "convolution_backward"}) {
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&RunOnHost>());
+  }
+}
+
+void AllowSimulatedAutograd() {
+  if (at::isPrivateUse1HooksRegistered()) return;
+  at::RegisterPrivateUse1HooksInterface(new Hooks);
+  c10::register_privateuse1_backend("privateuseone");
+}
 
 int64_t SimulatedBytes(int device) { return held_bytes.at(device); }
 

@@ -12,6 +12,9 @@ inline constexpr int kSimulatedDeviceCount = 3;
 inline constexpr std::string_view kSimulatedDevices =
     "privateuseone:0,privateuseone:1,privateuseone:2";
 
+// Autograd serves one kind of accelerator in a process. After this it is these, and not GPUs.
+void AllowSimulatedAutograd();
+
 // What the tensors on one of them take now.
 int64_t SimulatedBytes(int device);
 

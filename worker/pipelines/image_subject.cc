@@ -22,18 +22,25 @@ int64_t BatchSize(const ImageGraph& graph) {
   return std::clamp<int64_t>(kMaxBatchValues / features, 1, kMaxBatchImages);
 }
 
+int64_t BytesOf(const Midway& batch) {
+  int64_t bytes = 0;
+  for (const auto& [layer, maps] : batch.maps) bytes += static_cast<int64_t>(maps.nbytes());
+  return bytes;
+}
+
 }  // namespace
 
 ImageSubject::ImageSubject(const TrainedModel& model, const EngineOptions& options,
                            EngineProgress& progress)
     : Subject(model, v1::DTYPE_FP32, {.device = DevicesOf(options.device).front().str()}, progress),
       graph_(ImageGraph::Build(model.stored().network()).value()),
+      budget_bytes_(options.cache_bytes),
       runner_(MakeImageRunner(graph_, weights())) {}
 
 absl::StatusOr<std::vector<float>> ImageSubject::Classify(const v1::EncodedImages& images) {
   std::vector<float> logits;
   ERODE_RETURN_IF_ERROR(ForEachBatch(images, [&](std::span<const int32_t> indexes) {
-    const at::Tensor batch = runner_->Infer(MakeImageBatch(graph_.network(), images, indexes));
+    const at::Tensor batch = runner_->Finish(SkipIntactLayers(images, indexes), nullptr);
     const float* values = batch.const_data_ptr<float>();
     logits.insert(logits.end(), values, values + batch.numel());
   }));
@@ -44,6 +51,32 @@ absl::Status ImageSubject::Record(const v1::EncodedImages& images, const LayerTa
   return ForEachBatch(images, [&](std::span<const int32_t> indexes) {
     runner_->Infer(MakeImageBatch(graph_.network(), images, indexes), &taps);
   });
+}
+
+void ImageSubject::ForgetActivations() {
+  intact_.clear();
+  progress().cache_bytes = 0;
+}
+
+Midway ImageSubject::SkipIntactLayers(const v1::EncodedImages& images,
+                                      std::span<const int32_t> indexes) {
+  const auto damaged = std::ranges::find(pristine(), false);
+  const int intact_layers = damaged == pristine().end()
+                                ? graph_.anatomy().blocks
+                                : graph_.anatomy().tensors[damaged - pristine().begin()].block;
+  Midway& kept = intact_[{&images, indexes.front(), indexes.size()}];
+  Midway batch = kept.layer > 0 && kept.layer <= intact_layers
+                     ? kept
+                     : AtStart(MakeImageBatch(graph_.network(), images, indexes));
+  // No later run would read what the intact one kept.
+  if (batch.layer == intact_layers || damaged == pristine().end()) return batch;
+  batch = runner_->Advance(batch, intact_layers);
+  if (const int64_t bytes = progress().cache_bytes + BytesOf(batch) - BytesOf(kept);
+      bytes <= budget_bytes_) {
+    progress().cache_bytes = bytes;
+    kept = batch;
+  }
+  return batch;
 }
 
 absl::Status ImageSubject::ForEachBatch(const v1::EncodedImages& images, BatchVisitor visit) {

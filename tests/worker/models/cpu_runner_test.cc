@@ -7,7 +7,6 @@
 
 #include <ATen/Parallel.h>
 #include <absl/strings/str_cat.h>
-#include <google/protobuf/text_format.h>
 #include <gtest/gtest.h>
 
 #include "tests/worker/random_image_model.h"
@@ -74,16 +73,13 @@ void ExpectAgreement(const ImageGraph& graph, int images) {
 
 // Its layers take several blocks each, whether a thread has them to itself or all share them.
 ImageGraph WideGraph() {
-  v1::ImageNetwork network;
-  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(R"(
-    size: 22 mean: [0, 0, 0] deviation: [1, 1, 1]
+  return ImageGraphOf(R"(
+    size: 22
     layers { name: "a" input: -1 channels: 20 kernel: 7 stride: 1 padding: 3 norm: "m" }
     layers { name: "b" input: 0 channels: 20 kernel: 3 stride: 1 padding: 1 shortcut: 0 }
     layers { name: "c" input: 1 channels: 270 kernel: 1 stride: 1 bias: true }
     layers { name: "d" input: 2 channels: 40 kernel: 3 stride: 1 padding: 1 norm: "n" }
-    layers { name: "e" input: 3 channels: 9 kernel: 11 stride: 1 dense: true })",
-                                                            &network));
-  return ImageGraph::Build(network).value();
+    layers { name: "e" input: 3 channels: 9 kernel: 11 stride: 1 dense: true })");
 }
 
 const cpu::Kernels& Fastest() { return *cpu::SupportedKernels().front(); }
@@ -124,6 +120,19 @@ TEST_F(CpuRunnerTest, GivesAnImageTheSameBitsInAnyBatch) {
     images[8].fill_(kNan);
     images[10].fill_(kNan);
     EXPECT_TRUE(runner->Infer(images)[9].equal(runner->Infer(images.narrow(0, 9, 1))[0])) << seed;
+  }
+}
+
+TEST_F(CpuRunnerTest, GivesTheSameBitsInParts) {
+  for (uint32_t seed = 0; seed < kGraphs; ++seed) {
+    const ImageGraph graph = RandomImageGraph(seed);
+    const auto runner = MakeCpuRunner(graph, RandomWeights(graph), Fastest());
+    const at::Tensor images = RandomBatch(graph, 3).images;
+    const at::Tensor whole = runner->Infer(images);
+    for (Midway batch = AtStart(images); batch.layer < graph.anatomy().blocks;) {
+      batch = runner->Advance(batch, batch.layer + 1);
+      EXPECT_TRUE(runner->Finish(batch, nullptr).equal(whole)) << seed << " at " << batch.layer;
+    }
   }
 }
 

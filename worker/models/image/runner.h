@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -29,6 +30,18 @@ enum class Statistics : uint8_t {
   kBatch,
 };
 
+// A batch on its way through the layers, which only the runner that brought it there can read.
+struct Midway {
+  static constexpr int kImages = -1;
+
+  // The next to run.
+  int layer = 0;
+  // What that layer and later ones read, by the layer that gave it.
+  std::map<int, at::Tensor> maps;
+};
+
+inline Midway AtStart(const at::Tensor& images) { return {0, {{Midway::kImages, images}}}; }
+
 // Not thread-safe, though it uses LibTorch's threads. No bit of a result depends on their number.
 // Images are contiguous [images, size, size, 3] and logits [images, classes], both on the CPU.
 class ImageRunner {
@@ -39,7 +52,13 @@ class ImageRunner {
   virtual void WeightsChanged() = 0;
 
   // Gives the logits. With `taps`, it gives nothing, and stops at the last layer that they read.
-  virtual at::Tensor Infer(const at::Tensor& images, const LayerTaps* taps = nullptr) = 0;
+  at::Tensor Infer(const at::Tensor& images, const LayerTaps* taps = nullptr) {
+    return Finish(AtStart(images), taps);
+  }
+
+  // These do the same in parts, with the same bits. Advance stops before `layer`.
+  virtual Midway Advance(const Midway& start, int layer) = 0;
+  virtual at::Tensor Finish(const Midway& start, const LayerTaps* taps) = 0;
 
   // Gives the logits, and fills `gradients`, which are shaped and placed as the weights are, with
   // those of the mean cross-entropy. It leaves a buffer's alone.

@@ -3,7 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <vector>
+#include <map>
+#include <span>
 
 #include "worker/models/image/runner.h"
 
@@ -44,16 +45,19 @@ inline int CountLayersToRun(const ImageGraph& graph, const LayerTaps* taps) {
   return taps->layers.empty() ? 0 : taps->layers.back() + 1;
 }
 
-// For each layer, the last one that reads its output, or itself if none does.
-inline std::vector<int> LastReaders(const ImageGraph& graph) {
-  std::vector<int> readers;
-  for (const ImageGraph::Layer& layer : graph.layers()) {
-    const auto index = static_cast<int>(readers.size());
-    readers.push_back(index);
-    if (layer.config.input() >= 0) readers[layer.config.input()] = index;
-    if (layer.config.has_shortcut()) readers[layer.config.shortcut()] = index;
-  }
-  return readers;
+// Keeps of `maps`, which are by the layer that gave them, those that layers from `next` on read.
+// After the last layer, that is its own.
+template <typename Maps>
+void DropUnread(const ImageGraph& graph, int next, std::map<int, Maps>& maps) {
+  const auto later = std::span(graph.layers()).subspan(next);
+  std::erase_if(maps, [&](const auto& entry) {
+    if (later.empty()) return entry.first != next - 1;
+    return std::ranges::none_of(later, [&](const ImageGraph::Layer& layer) {
+      const v1::ImageLayer& config = layer.config;
+      return config.input() == entry.first ||
+             (config.has_shortcut() && config.shortcut() == entry.first);
+    });
+  });
 }
 
 }  // namespace erode

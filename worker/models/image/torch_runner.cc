@@ -57,16 +57,27 @@ at::Tensor Weigh(const Layer& layer, const at::Tensor& input, std::span<const at
                         kBatchNormEpsilon, /*cudnn_enabled=*/true);
 }
 
+at::Tensor LogitsOf(const Midway& end) {
+  return end.maps.at(end.layer - 1).flatten(1).cpu().contiguous();
+}
+
 class TorchRunner : public ImageRunner {
  public:
   TorchRunner(const ImageGraph& graph, std::vector<at::Tensor> weights)
-      : graph_(graph), weights_(std::move(weights)), last_readers_(LastReaders(graph)) {}
+      : graph_(graph), weights_(std::move(weights)) {}
 
   void WeightsChanged() override {}
 
-  at::Tensor Infer(const at::Tensor& images, const LayerTaps* taps) override {
+  Midway Advance(const Midway& start, int layer) override {
     const c10::InferenceMode inference;
-    return Forward(images, weights_, Statistics::kFrozen, taps);
+    return Forward(start, layer, weights_, Statistics::kFrozen, nullptr);
+  }
+
+  at::Tensor Finish(const Midway& start, const LayerTaps* taps) override {
+    const c10::InferenceMode inference;
+    const Midway end =
+        Forward(start, CountLayersToRun(graph_, taps), weights_, Statistics::kFrozen, taps);
+    return taps == nullptr ? LogitsOf(end) : at::Tensor();
   }
 
   at::Tensor Differentiate(const at::Tensor& images, std::span<const int32_t> labels,
@@ -78,7 +89,8 @@ class TorchRunner : public ImageRunner {
       copies.push_back(weights_[copies.size()].clone());
       copies.back().requires_grad_(tensor.part != Part::kBuffer);
     }
-    const at::Tensor logits = Forward(images.clone(), copies, statistics, nullptr);
+    const at::Tensor logits = LogitsOf(Forward(
+        AtStart(images.clone()), CountLayersToRun(graph_, nullptr), copies, statistics, nullptr));
     const std::vector<int64_t> classes(labels.begin(), labels.end());
     at::cross_entropy_loss(logits, at::tensor(classes, at::kLong)).backward();
 
@@ -96,29 +108,28 @@ class TorchRunner : public ImageRunner {
   }
 
  private:
-  at::Tensor Forward(const at::Tensor& images, std::span<const at::Tensor> weights,
-                     Statistics statistics, const LayerTaps* taps) const {
-    const at::Tensor input = images.to(weights.front().options()).permute({0, 3, 1, 2});
-    std::vector<at::Tensor> outputs(CountLayersToRun(graph_, taps));
-    for (int index = 0; index < std::ssize(outputs); ++index) {
+  Midway Forward(Midway batch, int end, std::span<const at::Tensor> weights, Statistics statistics,
+                 const LayerTaps* taps) const {
+    while (batch.layer < end) {
+      const int index = batch.layer++;
       const Layer& layer = graph_.layers()[index];
       const v1::ImageLayer& config = layer.config;
-      at::Tensor maps =
-          Weigh(layer, config.input() < 0 ? input : outputs[config.input()], weights, statistics);
-      if (config.has_shortcut()) maps = maps.add(outputs[config.shortcut()]);
+      at::Tensor maps = batch.maps.at(config.input());
+      if (config.input() == Midway::kImages) {
+        maps = maps.to(weights.front().options()).permute({0, 3, 1, 2});
+      }
+      maps = Weigh(layer, maps, weights, statistics);
+      if (config.has_shortcut()) maps = maps.add(batch.maps.at(config.shortcut()));
       if (config.relu()) maps = maps.relu();
       if (IsTapped(taps, index)) taps->visit(index, maps.permute({0, 2, 3, 1}).contiguous());
-      outputs[index] = Pool(maps, PoolingWindow(config));
-      for (int earlier = 0; earlier < index; ++earlier) {
-        if (last_readers_[earlier] == index) outputs[earlier].reset();
-      }
+      batch.maps[index] = Pool(maps, PoolingWindow(config));
+      DropUnread(graph_, batch.layer, batch.maps);
     }
-    return taps == nullptr ? outputs.back().flatten(1).cpu().contiguous() : at::Tensor();
+    return batch;
   }
 
   const ImageGraph& graph_;
   const std::vector<at::Tensor> weights_;
-  const std::vector<int> last_readers_;
 };
 
 }  // namespace

@@ -36,17 +36,28 @@ void DifferentiateLoss(std::span<const float> logits, int label, int64_t images,
   }
 }
 
+// The first `channels` of each pixel.
+at::Tensor Copy(const Buffer& maps, int64_t images, cpu::MapShape shape, int64_t channels) {
+  at::Tensor copy = at::empty({images, shape.side, shape.side, channels}, at::kFloat);
+  auto* values = copy.data_ptr<float>();
+  cpu::InParallel(0, images * shape.side * shape.side, [&](int64_t first, int64_t last) {
+    for (int64_t pixel = first; pixel < last; ++pixel) {
+      std::copy_n(maps.get() + (pixel * shape.pitch), channels, values + (pixel * channels));
+    }
+  });
+  return copy;
+}
+
 class CpuRunner : public ImageRunner {
  public:
   CpuRunner(const ImageGraph& graph, std::vector<at::Tensor> weights, const cpu::Kernels& kernels)
-      : graph_(graph),
-        weights_(std::move(weights)),
-        values_(ValuesOf(weights_)),
-        last_readers_(LastReaders(graph)) {
+      : graph_(graph), weights_(std::move(weights)), values_(ValuesOf(weights_)) {
     layers_.reserve(graph.layers().size());
+    int64_t packed = 0;
     for (const ImageGraph::Layer& layer : graph.layers()) {
       TORCH_CHECK(layer.config.kernel() <= cpu::kMaxKernel, "a kernel is too large for the loops");
-      layers_.emplace_back(kernels, layer, values_, pool_);
+      packed += layers_.emplace_back(kernels, layer, values_, pool_).packed_size();
+      if (packed <= kKeptWeights) ++keeping_layers_;
     }
   }
 
@@ -54,15 +65,31 @@ class CpuRunner : public ImageRunner {
     for (cpu::Layer& layer : layers_) layer.DropPackedWeights();
   }
 
-  at::Tensor Infer(const at::Tensor& images, const LayerTaps* taps) override {
-    return Forward(images, std::nullopt, taps);
+  Midway Advance(const Midway& start, int layer) override {
+    const Batch batch = Forward(start, layer, std::nullopt, nullptr);
+    Midway end{layer};
+    for (const auto& [index, maps] : batch.maps) {
+      if (index < start.layer) {
+        end.maps[index] = start.maps.at(index);
+      } else {
+        const cpu::MapShape shape = layers_[index].output_shape();
+        end.maps[index] = Copy(maps, batch.images, shape, shape.pitch);
+      }
+    }
+    return end;
+  }
+
+  at::Tensor Finish(const Midway& start, const LayerTaps* taps) override {
+    const Batch batch = Forward(start, CountLayersToRun(graph_, taps), std::nullopt, taps);
+    return taps == nullptr ? LogitsOf(batch) : at::Tensor();
   }
 
   at::Tensor Differentiate(const at::Tensor& images, std::span<const int32_t> labels,
                            Statistics statistics, std::span<const at::Tensor> gradients) override {
     const int64_t count = images.size(0);
     TORCH_CHECK(std::ssize(labels) == count, "there must be a label for each image");
-    at::Tensor logits = Forward(images, statistics, nullptr);
+    at::Tensor logits =
+        LogitsOf(Forward(AtStart(images), std::ssize(layers_), statistics, nullptr));
 
     std::vector<Buffer> of_outputs(layers_.size());
     const int64_t pitch = layers_.back().output_shape().pitch;
@@ -83,57 +110,63 @@ class CpuRunner : public ImageRunner {
   }
 
  private:
-  at::Tensor Forward(const at::Tensor& images, std::optional<Statistics> learning,
-                     const LayerTaps* taps) {
-    const int64_t count = images.size(0);
-    const int size = graph_.network().size();
-    TORCH_CHECK(
-        count > 0 && images.is_contiguous() && images.sizes().equals({count, size, size, 3}),
-        "the images do not fit the network");
-    // The loops read a little past the end.
-    const Buffer pixels = pool_.Take(images.numel() + cpu::kStrip);
-    std::copy_n(images.const_data_ptr<float>(), images.numel(), pixels.get());
+  // As a Midway.
+  struct Batch {
+    int64_t images;
+    std::map<int, Buffer> maps;
+  };
 
-    std::vector<Buffer> outputs(CountLayersToRun(graph_, taps));
-    int64_t packed = 0;
-    for (int index = 0; index < std::ssize(outputs); ++index) {
-      const v1::ImageLayer& config = graph_.layers()[index].config;
-      cpu::Layer& layer = layers_[index];
-      packed += layer.packed_size();
-      if (!learning.has_value() && packed <= kKeptWeights) layer.KeepPackedWeights();
-      const cpu::Layer::Output output = layer.Forward(
-          {count, config.input() < 0 ? pixels : outputs[config.input()],
-           config.has_shortcut() ? outputs[config.shortcut()].get() : nullptr, learning});
-      if (IsTapped(taps, index)) taps->visit(index, Compact(index, count, output.active.get()));
-      outputs[index] = output.pooled;
-      for (int earlier = 0; earlier < index; ++earlier) {
-        if (last_readers_[earlier] == index) outputs[earlier].reset();
+  Batch Open(const Midway& start) {
+    Batch batch{start.maps.begin()->second.size(0)};
+    for (const auto& [index, maps] : start.maps) {
+      if (index != Midway::kImages) {
+        batch.maps[index] = Buffer(Buffer(), maps.data_ptr<float>());
+        continue;
       }
+      const int size = graph_.network().size();
+      TORCH_CHECK(batch.images > 0 && maps.is_contiguous() &&
+                      maps.sizes().equals({batch.images, size, size, 3}),
+                  "the images do not fit the network");
+      // The loops read a little past their end.
+      batch.maps[index] = pool_.Take(maps.numel() + cpu::kStrip);
+      std::copy_n(maps.const_data_ptr<float>(), maps.numel(), batch.maps[index].get());
     }
-    if (taps != nullptr) return {};
-    return Compact(std::ssize(outputs) - 1, count, outputs.back().get()).view({count, -1});
+    return batch;
   }
 
-  // A layer's maps before pooling, without their spare channels.
-  at::Tensor Compact(int index, int64_t images, const float* maps) const {
-    const auto [side, pitch] = layers_[index].active_shape();
-    const int64_t channels = graph_.layers()[index].config.channels();
-    at::Tensor compact = at::empty({images, side, side, channels}, at::kFloat);
-    auto* values = compact.data_ptr<float>();
-    cpu::InParallel(0, images * side * side, [&](int64_t first, int64_t last) {
-      for (int64_t pixel = first; pixel < last; ++pixel) {
-        std::copy_n(maps + (pixel * pitch), channels, values + (pixel * channels));
+  Batch Forward(const Midway& start, int end, std::optional<Statistics> learning,
+                const LayerTaps* taps) {
+    Batch batch = Open(start);
+    for (int index = start.layer; index < end; ++index) {
+      const v1::ImageLayer& config = graph_.layers()[index].config;
+      cpu::Layer& layer = layers_[index];
+      if (!learning.has_value() && index < keeping_layers_) layer.KeepPackedWeights();
+      const cpu::Layer::Output output = layer.Forward(
+          {batch.images, batch.maps.at(config.input()),
+           config.has_shortcut() ? batch.maps.at(config.shortcut()).get() : nullptr, learning});
+      if (IsTapped(taps, index)) {
+        taps->visit(index,
+                    Copy(output.active, batch.images, layer.active_shape(), config.channels()));
       }
-    });
-    return compact;
+      batch.maps[index] = output.pooled;
+      DropUnread(graph_, index + 1, batch.maps);
+    }
+    return batch;
+  }
+
+  at::Tensor LogitsOf(const Batch& end) const {
+    return Copy(end.maps.rbegin()->second, end.images, layers_.back().output_shape(),
+                graph_.classes())
+        .view({end.images, -1});
   }
 
   const ImageGraph& graph_;
   const std::vector<at::Tensor> weights_;
   const std::vector<float*> values_;
-  const std::vector<int> last_readers_;
   cpu::BufferPool pool_;
   std::vector<cpu::Layer> layers_;
+  // So many of the first keep their packed weights.
+  int keeping_layers_ = 0;
 };
 
 }  // namespace
