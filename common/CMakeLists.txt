@@ -4,7 +4,8 @@ erode_library(base
        absl::flat_hash_map absl::flat_hash_set absl::synchronization absl::time OpenSSL::Crypto
        PkgConfig::utf8proc)
 erode_library(spec
-  SOURCES spec/check.cc spec/field_rules.cc spec/grid.cc spec/model_check.cc spec/reflection.cc
+  SOURCES spec/check.cc spec/course.cc spec/course_check.cc spec/field_rules.cc spec/grid.cc
+          spec/model_check.cc spec/reflection.cc
   USES erode_base erode_messages)
 
 if(ERODE_SERVICE)

@@ -33,11 +33,13 @@ target_link_libraries(engine_bench PRIVATE erode_random_model)
 erode_test(algorithms
   SOURCES worker/erosion/random_test.cc worker/erosion/selection_test.cc
           worker/models/token_tree_test.cc worker/training/adam_test.cc
-  USES erode_training)
+          worker/training/strategies_test.cc
+  USES erode_retraining erode_training)
 
 if(ERODE_SERVICE)
   add_subdirectory(worker/data/hub)
-  erode_test(common SOURCES common/data_roots_test.cc common/spec_test.cc common/text_test.cc
+  erode_test(common SOURCES common/course_test.cc common/data_roots_test.cc common/spec_test.cc
+                            common/text_test.cc
              USES erode_spec_reader)
   erode_test(store
              SOURCES server/controls_test.cc server/cron_test.cc server/queue_test.cc

@@ -4,8 +4,11 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
+#include "common/spec/course.h"
+#include "common/spec/course_check.h"
 #include "common/spec/field_rules.h"
 #include "common/spec/grid.h"
 #include "common/spec/model_check.h"
@@ -58,8 +61,8 @@ absl::Status CheckAxesMatchMethods(const v1::Grid& grid) {
   const auto given = DoseAxes(grid);
   auto unused = given;
   for (int i = 0; i < grid.method_size(); ++i) {
-    for (const std::string& name : AxesOf(grid.method(i))) {
-      if (!given.contains(name)) {
+    for (const auto& [name, optional] : GridAxesOf(grid.method(i))) {
+      if (!given.contains(name) && !optional) {
         return BadInput(ElementPath("grid.method", i), ": ", MethodLabel(grid.method(i)),
                         " needs grid.", name);
       }
@@ -87,6 +90,9 @@ absl::Status CheckMethod(const v1::SweepSpec& spec, const v1::Method& method) {
   if (erosions.size() > kMaxErosions) {
     return BadInput("combines ", Count(erosions.size(), "method"), "; the limit is ", kMaxErosions);
   }
+  if (method.label() == "none" || method.label().starts_with(kSham)) {
+    return BadInput("the label ", Quoted(method.label()), " is kept for runs with no damage");
+  }
   const auto noise = std::ranges::find_if(erosions, &v1::Erosion::has_training_noise);
   if (noise == erosions.end()) return absl::OkStatus();
   if (std::any_of(erosions.begin() + 1, erosions.end(),
@@ -94,6 +100,9 @@ absl::Status CheckMethod(const v1::SweepSpec& spec, const v1::Method& method) {
     return BadInput("training_noise can only come first, since the others follow training");
   }
   if (method.has_steps()) return BadInput("training_noise takes no `steps`; list sigmas instead");
+  if (IsCourse(method, spec.grid())) {
+    return BadInput("training_noise cannot be part of a course of decay, stages or retraining");
+  }
   for (const v1::Model& model : spec.model()) {
     if (model.has_train()) continue;
     return BadInput("training_noise is for models that erode trains, and ", ModelLabel(model),
@@ -108,15 +117,20 @@ absl::Status CheckGrid(const v1::Grid& grid, double models) {
     ERODE_RETURN_IF_ERROR(CheckAxis(*axis, *v1::Grid::descriptor()->FindFieldByName(name)));
   }
   if (grid.has_seeds()) ERODE_RETURN_IF_ERROR(CheckSeeds(grid.seeds(), "grid.seeds"));
+  ERODE_RETURN_IF_ERROR(CheckCourses(grid));
   // Only after this is it safe to list an axis.
   ERODE_RETURN_IF_ERROR(
-      CheckRunCount(models * (1 + (CountRunsPerSubset(grid) * std::max(grid.layers_size(), 1)))));
+      CheckRunCount(models * (1 + CountRuns(grid, std::max(grid.layers_size(), 1)))));
 
   for (const auto& [name, axis] : DoseAxes(grid)) {
     ERODE_RETURN_IF_ERROR(CheckDistinct(AxisValues(*axis), "grid." + name,
                                         [](double dose) { return FormatNumber(dose + 0.0); }));
   }
-  ERODE_RETURN_IF_ERROR(CheckDistinct(grid.method(), "grid.method", MethodLabel));
+  if (const absl::Status twice = CheckDistinct(grid.method(), "grid.method", MethodLabel);
+      !twice.ok()) {
+    const bool staged = absl::StrContains(twice.message(), " stage");
+    return BadInput(twice.message(), staged ? "; give each a `label`" : "");
+  }
   return CheckDistinct(grid.layers(), "grid.layers", [](const v1::LayerSubset& subset) {
     return absl::StrJoin(subset.selectors(), ",");
   });
@@ -130,11 +144,11 @@ absl::Status CheckEvaluationNames(const std::vector<std::string>& names) {
   }
   for (int i = 0; i < std::ssize(names); ++i) {
     const auto allowed = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '-'; };
-    if (names[i] == "damage" || names[i] == "training" || names[i].size() > 64 ||
-        !std::ranges::all_of(names[i], allowed)) {
+    if (names[i] == "damage" || names[i] == "training" || names[i] == "retraining" ||
+        names[i].size() > 64 || !std::ranges::all_of(names[i], allowed)) {
       return BadInput(
           ElementPath("evaluate", i), ".name: ", Quoted(names[i]),
-          R"( must be up to 64 letters, digits, _ or -, and not "damage" or "training")");
+          R"( must be up to 64 letters, digits, _ or -, and not "damage", "training" or "retraining")");
     }
   }
   return CheckDistinct(names, "evaluate", std::identity());
@@ -161,7 +175,7 @@ absl::Status CheckSpec(v1::SweepSpec spec) {
     ERODE_RETURN_IF_ERROR(
         At(ElementPath("grid.method", i), CheckMethod(spec, spec.grid().method(i))));
   }
-  return absl::OkStatus();
+  return CheckRetraining(spec);
 }
 
 absl::Status CheckRunCount(double runs) {

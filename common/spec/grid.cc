@@ -21,14 +21,6 @@ const google::protobuf::MessageOptions& TraitsOf(const v1::Erosion& erosion) {
 
 double Tidy(double dose) { return std::strtod(absl::StrFormat("%.12g", dose).c_str(), nullptr); }
 
-Doses DosesReached(Doses whole, uint32_t step, uint32_t steps) {
-  if (step == steps) return whole;
-  const double share = static_cast<double>(step) / steps;
-  // Independent noises add in variance.
-  for (auto& [axis, dose] : whole) dose = Tidy(dose * (axis == "sigma" ? std::sqrt(share) : share));
-  return whole;
-}
-
 std::string ErosionLabel(const v1::Erosion& erosion) {
   const Field* kind = KindOf(erosion);
   const Message& options = v1::Erosion::GetReflection()->GetMessage(erosion, kind);
@@ -83,23 +75,67 @@ std::set<std::string> AxesOf(const v1::Method& method) {
   return names;
 }
 
-std::vector<DosePoint> DosesOf(const v1::Method& method, const v1::Grid& grid) {
+uint32_t DefaultSteps(const v1::Method& method) {
+  uint32_t steps = 0;
+  for (const v1::Erosion& erosion : method.erosions()) {
+    steps = std::max(steps, TraitsOf(erosion).GetExtension(v1::default_steps));
+  }
+  return steps;
+}
+
+uint32_t StepsOf(const v1::Method& method) {
+  if (!method.stages().empty()) return method.stages_size();
+  return method.has_steps() ? method.steps() : DefaultSteps(method);
+}
+
+std::map<std::string, bool> GridAxesOf(const v1::Method& method) {
+  std::map<std::string, bool> axes;
+  if (!method.stages().empty()) return axes;
+  for (const v1::Erosion& erosion : method.erosions()) {
+    for (const std::string& name : TraitsOf(erosion).GetRepeatedExtension(v1::axes)) {
+      axes.try_emplace(name, true).first->second &=
+          TraitsOf(erosion).HasExtension(v1::default_steps);
+    }
+  }
+  return axes;
+}
+
+std::vector<Doses> DosesOf(const v1::Method& method, const v1::Grid& grid) {
+  const auto given = DoseAxes(grid);
   std::vector<Doses> points(1);
-  for (const std::string& name : AxesOf(method)) {
-    const std::vector<double> values = AxisValues(*DoseAxes(grid).at(name));
+  for (const auto& [name, optional] : GridAxesOf(method)) {
+    const std::vector<double> values =
+        given.contains(name) ? AxisValues(*given.at(name)) : std::vector{1.0};
     std::vector<Doses> crossed;
     for (const Doses& point : points) {
       for (const double value : values) crossed.emplace_back(point)[name] = value;
     }
     points = std::move(crossed);
   }
-  std::vector<DosePoint> stepped;
-  for (const Doses& point : points) {
-    for (uint32_t step = method.has_steps() ? 1 : 0; step <= method.steps(); ++step) {
-      stepped.push_back({DosesReached(point, step, method.steps()), step});
-    }
+  return points;
+}
+
+double CountDoses(const v1::Method& method, const v1::Grid& grid) {
+  const auto taken = GridAxesOf(method);
+  double count = 1;
+  for (const auto& [name, axis] : DoseAxes(grid)) {
+    if (taken.contains(name)) count *= std::max<double>(axis->points(), axis->values_size());
   }
-  return stepped;
+  return count;
+}
+
+Doses DosesReached(Doses whole, uint32_t step, uint32_t steps) {
+  if (step == steps) return whole;
+  const double share = static_cast<double>(step) / steps;
+  // Independent noises add in variance.
+  for (auto& [axis, dose] : whole) dose = Tidy(dose * (axis == "sigma" ? std::sqrt(share) : share));
+  return whole;
+}
+
+const Field* GivenOption(const v1::Erosion& erosion, std::string_view name) {
+  const Message& options = v1::Erosion::GetReflection()->GetMessage(erosion, KindOf(erosion));
+  const Field* field = options.GetDescriptor()->FindFieldByName(name);
+  return field != nullptr && options.GetReflection()->HasField(options, field) ? field : nullptr;
 }
 
 bool IsRandom(const v1::Method& method) {
@@ -119,26 +155,14 @@ int64_t CountSeeds(const v1::Seeds& seeds) {
   return std::max<int64_t>({1, seeds.count(), seeds.values_size()});
 }
 
-double CountRunsPerSubset(const v1::Grid& grid) {
-  const auto axes = DoseAxes(grid);
-  const int64_t seeds = CountSeeds(grid.seeds());
-  double total = 0;
-  for (const v1::Method& method : grid.method()) {
-    double runs = (IsRandom(method) ? seeds : 1) * std::max(method.steps(), 1U);
-    for (const std::string& name : AxesOf(method)) {
-      runs *= std::max<int64_t>(axes.at(name)->points(), axes.at(name)->values_size());
-    }
-    total += runs;
-  }
-  return total;
-}
-
 std::string MethodLabel(const v1::Method& method) {
   if (method.erosions().empty()) return "none";
+  if (!method.label().empty()) return method.label();
   std::string label = absl::StrJoin(
       method.erosions(), "+",
       [](std::string* text, const v1::Erosion& erosion) { text->append(ErosionLabel(erosion)); });
   if (method.has_steps()) absl::StrAppend(&label, " in ", Count(method.steps(), "step"));
+  if (!method.stages().empty()) absl::StrAppend(&label, " in ", Count(StepsOf(method), "stage"));
   return label;
 }
 

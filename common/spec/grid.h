@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "erode/v1/spec.pb.h"
@@ -25,15 +26,25 @@ std::vector<double> AxisValues(const v1::Axis& axis);
 // The names of the dose axes that `method` takes.
 std::set<std::string> AxesOf(const v1::Method& method);
 
-struct DosePoint {
-  // Those reached at this step.
-  Doses doses;
-  // From 1, or 0 if the method has no steps.
-  uint32_t step = 0;
-};
+// The steps of a method that unfolds over time when a spec gives none. 0 for other methods.
+uint32_t DefaultSteps(const v1::Method& method);
 
-// Every combination of the values of the axes that `method` takes, at each of its steps.
-std::vector<DosePoint> DosesOf(const v1::Method& method, const v1::Grid& grid);
+// Its stages or its steps, or 0 if it has neither.
+uint32_t StepsOf(const v1::Method& method);
+
+// The dose axes that `method` takes from the grid, and whether it can do without each.
+std::map<std::string, bool> GridAxesOf(const v1::Method& method);
+
+// Every combination of the values of those axes, and their number.
+std::vector<Doses> DosesOf(const v1::Method& method, const v1::Grid& grid);
+double CountDoses(const v1::Method& method, const v1::Grid& grid);
+
+// What `whole` has come to after `step` of `steps`.
+Doses DosesReached(Doses whole, uint32_t step, uint32_t steps);
+
+// The field of that name among the erosion's options, if it has one and it is set.
+const google::protobuf::FieldDescriptor* GivenOption(const v1::Erosion& erosion,
+                                                     std::string_view name);
 
 // Whether the method's runs have a seed.
 bool IsRandom(const v1::Method& method);
@@ -41,10 +52,6 @@ bool IsRandom(const v1::Method& method);
 // Just 0, if none is given.
 std::vector<uint32_t> SeedsOf(const v1::Seeds& seeds);
 int64_t CountSeeds(const v1::Seeds& seeds);
-
-// The damaged runs for one model and one layer subset, found without listing them. A double,
-// since a careless grid overflows any integer.
-double CountRunsPerSubset(const v1::Grid& grid);
 
 // "none", "synapse_pruning+gaussian_noise", "gaussian_noise(mean=0.01) in 5 steps".
 std::string MethodLabel(const v1::Method& method);

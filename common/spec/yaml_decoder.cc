@@ -199,11 +199,17 @@ class Decoder {
       options.push_back(v1::Erosion::GetReflection()->MutableMessage(method.add_erosions(), kind));
     }
     if (!node.IsMap()) return absl::OkStatus();
-    ERODE_RETURN_IF_ERROR(DecodeKeys(node, options, path, {"name", "steps"}));
-    if (!node["steps"].IsDefined()) return absl::OkStatus();
-    if (method.has_steps()) return BadInput(path, ".steps: a combination has one number of steps");
-    return DecodeField(node["steps"], method, *v1::Method::descriptor()->FindFieldByName("steps"),
-                       path + ".steps");
+    ERODE_RETURN_IF_ERROR(DecodeKeys(node, options, path, {"name", "steps", "stages", "label"}));
+    for (const auto& [key, given, what] :
+         {std::tuple("steps", method.has_steps(), "number of steps"),
+          std::tuple("stages", !method.stages().empty(), "list of stages"),
+          std::tuple("label", !method.label().empty(), "label")}) {
+      if (!node[key].IsDefined()) continue;
+      const Field& field = *v1::Method::descriptor()->FindFieldByName(key);
+      if (given) return BadInput(FieldPath(path, field), ": a combination has one ", what);
+      ERODE_RETURN_IF_ERROR(DecodeField(node[key], method, field, FieldPath(path, field)));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Charge(const YAML::Node& node, const std::string& path) {

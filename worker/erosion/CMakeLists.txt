@@ -2,7 +2,7 @@ set(kernels chunk.cc device_rewrite.cc rewrite.cc)
 erode_library(erosion
   SOURCES ${kernels} checkpoint.cc damage.cc focal_noise.cc gaussian_noise.cc
           neuron_deactivation.cc neurons.cc noise.cc selection.cc synapse_pruning.cc
-          training_noise.cc triangular_noise.cc uniform_noise.cc
+          synaptic_decay.cc training_noise.cc triangular_noise.cc uniform_noise.cc
   USES erode_models)
 # The kernels vectorise only without errno and traps. With no fused multiply-adds, they give the
 # same bits at every vector width.

@@ -27,8 +27,9 @@ ERODE_VECTORIZED void AddNoise(const Action& noise, const Chunk& chunk) {
   if (noise.kind == kUniformNoise) AddNoiseOfKind(kUniformNoise, noise, chunk);
 }
 
-ERODE_VECTORIZED void Prune(const Chunk& chunk, const Permutation order, uint32_t count) {
-  std::array<uint32_t, kChunkSize> ranks;
+using Ranks = std::array<uint32_t, kChunkSize>;
+
+ERODE_KERNEL void FindRanks(const Chunk& chunk, const Permutation order, Ranks& ranks) {
   const uint32_t begin = chunk.begin;
   const int size = chunk.size;
   uint32_t largest = 0;
@@ -39,8 +40,25 @@ ERODE_VECTORIZED void Prune(const Chunk& chunk, const Permutation order, uint32_
   if (order.Settle(largest) != largest) {
     for (int i = 0; i < size; ++i) ranks[i] = order.Settle(ranks[i]);
   }
+}
+
+ERODE_VECTORIZED void Prune(const Chunk chunk, const Permutation order, uint32_t count) {
+  Ranks ranks;
+  FindRanks(chunk, order, ranks);
   uint32_t* __restrict removed = chunk.removed;
-  for (int i = 0; i < size; ++i) removed[i] |= ranks[i] < count;
+  for (int i = 0; i < chunk.size; ++i) removed[i] |= ranks[i] < count;
+}
+
+ERODE_VECTORIZED void Decay(const Chunk chunk, const Action decay) {
+  Ranks ranks;
+  FindRanks(chunk, decay.order, ranks);
+#pragma omp simd
+  for (int i = 0; i < chunk.size; ++i) {
+    const float factor = ranks[i] < decay.count ? decay.factor : 1;
+    chunk.left[i] *= factor;
+    chunk.change[i] *= factor;
+    chunk.decayed[i] |= ranks[i] < decay.count;
+  }
 }
 
 }  // namespace
@@ -48,6 +66,7 @@ ERODE_VECTORIZED void Prune(const Chunk& chunk, const Permutation order, uint32_
 void ApplyToChunk(const Action& action, const Chunk& chunk) {
   if (action.is_noise()) AddNoise(action, chunk);
   if (action.kind == Action::Kind::kPruning) Prune(chunk, action.order, action.count);
+  if (action.kind == Action::Kind::kDecay) Decay(chunk, action);
 }
 
 }  // namespace erode

@@ -40,13 +40,18 @@ class Damage {
   // and the number of blocks if no block is.
   int FirstDamagedBlock() const;
 
-  // The methods, their options and all that each one damages, for hashing.
+  // The methods, their options and all that each one damages, for hashing. That of a course has
+  // its doses too.
   std::string DescribeTargets() const;
 
   // Fills `output` with the tensor, damaged if it is touched, as `dtype`.
   DamageTally Write(int tensor, v1::Dtype dtype, std::byte* output) const;
   // The same for a contiguous `output` of that type on any device, which generates the damage.
   DamageTally Write(int tensor, v1::Dtype dtype, const at::Tensor& output) const;
+
+  // Sets `flags` to whether each weight of the tensor has been removed or has decayed, in this or
+  // an earlier step, and counts those. With none, it may leave `flags` empty.
+  int64_t FindInjured(int tensor, std::vector<uint8_t>& flags) const;
 
   // The `damage` result. It is undefined if rounding to `dtype` spoiled the noise.
   v1::Result Report(const DamageTally& tally, v1::Dtype dtype) const;
@@ -60,16 +65,27 @@ class Damage {
     std::optional<AxisMask> scope;
   };
 
+  // A step of a course, or else all of the damage.
+  struct Step {
+    Dose dose;
+    // For each erosion.
+    std::vector<Selection> targets;
+  };
+
   Damage(v1::Damage point, const Model& model) : point_(std::move(point)), model_(&model) {}
 
-  Edits EditsOf(int tensor) const;
+  absl::Status AddStep(const Dose& dose, const v1::LayerSubset& layers, std::string_view label);
+  absl::Status AddCourse(std::string_view label);
+
+  // Of the steps from `first_step` on.
+  Edits EditsOf(int tensor, size_t first_step) const;
 
   v1::Damage point_;
   const Model* model_;
   uint32_t draw_ = 0;
   // For each erosion.
   std::vector<const ErosionMethod*> methods_;
-  std::vector<Selection> targets_;
+  std::vector<Step> steps_;
 };
 
 }  // namespace erode

@@ -4,6 +4,14 @@
 namespace erode {
 namespace {
 
+Selection Targets(const Selection& chosen, const Anatomy& anatomy) {
+  Selection incoming = IncomingWeights(chosen, anatomy);
+  std::erase_if(incoming, [&](const auto& entry) {
+    return anatomy.tensors[entry.first].part == Part::kNorm && !chosen.contains(entry.first);
+  });
+  return incoming;
+}
+
 TensorEdit Edit(const EditContext& context) {
   TensorEdit edit =
       NoiseEdit(context, NoiseOptions(context.erosion.focal_noise()), Action::Kind::kGaussianNoise);
@@ -13,6 +21,6 @@ TensorEdit Edit(const EditContext& context) {
 
 }  // namespace
 
-const ErosionMethod kFocalNoise = {v1::Erosion::kFocalNoise, IncomingWeights, Edit};
+const ErosionMethod kFocalNoise = {v1::Erosion::kFocalNoise, Targets, Edit};
 
 }  // namespace erode

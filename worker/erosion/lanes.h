@@ -86,10 +86,19 @@ ERODE_KERNEL float Round(Format format, float value) {
 
 // What the edits have in store for one weight.
 struct Fate {
+  ERODE_KERNEL Fate(const LaneJob& job, uint32_t element)
+      : weight(Round(job.format, Read(job.pristine_format, job.pristine, element - job.begin))),
+        left(weight) {}
+
   // Takes in an edit. For a noise, `sum` is what it came to from Start(edit).
   ERODE_KERNEL void Add(const LaneEdit& edit, uint32_t element, float sum) {
     if (edit.action.kind == Action::Kind::kPruning) {
       removed |= edit.action.order.Rank(element) < edit.action.count;
+    } else if (edit.action.kind == Action::Kind::kDecay) {
+      if (edit.action.order.Rank(element) >= edit.action.count) return;
+      left *= edit.action.factor;
+      change *= edit.action.factor;
+      decayed = true;
     } else if (edit.action.kind == Action::Kind::kRemoval) {
       removed |= edit.mask.Covers(element);
     } else if (edit.mask.marks == nullptr) {
@@ -106,27 +115,29 @@ struct Fate {
     return edit.mask.marks == nullptr ? change : 0;
   }
 
+  float weight;
+  // After decay.
+  float left;
   float change = 0;
   float focus_mean = 0;
   bool removed = false;
+  bool decayed = false;
   bool focused = false;
 };
 
 ERODE_KERNEL void Land(const LaneJob& job, uint32_t element, const Fate& fate, double* sums) {
-  const float weight =
-      Round(job.format, Read(job.pristine_format, job.pristine, element - job.begin));
   const bool in_scope = job.scope.Covers(element);
-  const float damaged = Round(job.format, Edited(weight, fate.change, fate.removed, in_scope));
+  const float damaged = Round(job.format, Edited(fate.weight, fate.left + fate.change, fate.removed, in_scope));
   Write(job.format, job.output, element, damaged);
   if (!in_scope) return;
   sums[kTargeted] += 1;
-  sums[kChanged] += damaged != weight ? 1 : 0;
-  const bool picked = job.effects.removes ? fate.removed : fate.focused;
+  sums[kChanged] += damaged != fate.weight ? 1 : 0;
+  const bool picked = job.effects.injures ? fate.removed || fate.decayed : fate.focused;
   sums[kPicked] += picked ? 1 : 0;
   const bool noised = !fate.removed && (job.effects.noise_everywhere || fate.focused);
   if (!noised || job.effects.sigma_unit == 0) return;
-  const double noise = damaged - weight - (job.effects.mean + fate.focus_mean);
-  const double error = damaged - weight - fate.change;
+  const double noise = damaged - fate.left - (job.effects.mean + fate.focus_mean);
+  const double error = damaged - fate.left - fate.change;
   sums[kNoised] += 1;
   sums[kNoiseSquares] += noise * noise;
   sums[kErrorSquares] += error * error;
@@ -142,8 +153,8 @@ ERODE_KERNEL void RewriteLane(const LaneJob& job, uint32_t lane) {
   for (uint32_t element = job.begin + 2 * lane; element < end; element += 2 * job.lanes) {
     // The second of a pair may lie past the end, where a permutation has no rank for it.
     const bool whole = element + 1 < end;
-    lanes_internal::Fate first;
-    lanes_internal::Fate second;
+    lanes_internal::Fate first(job, element);
+    lanes_internal::Fate second(job, whole ? element + 1 : element);
     for (uint32_t place = 0; place < job.edit_count; ++place) {
       const LaneEdit& edit = job.edits[place];
       ValuePair sum{first.Start(edit), second.Start(edit)};

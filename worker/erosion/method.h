@@ -8,7 +8,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "erode/v1/plan.pb.h"
+#include "erode/v1/spec.pb.h"
 #include "worker/erosion/action.h"
 #include "worker/erosion/axis_mask.h"
 #include "worker/erosion/selection.h"
@@ -26,10 +26,18 @@ struct TensorEdit {
   std::optional<AxisMask> mask;
 };
 
+struct Dose {
+  // Of the noise of `steps` steps together. They follow `first_step` others, of `all_steps`.
+  double sigma = 0;
+  uint32_t first_step = 0;
+  uint32_t steps = 1;
+  uint32_t all_steps = 1;
+  double fraction = 0;
+};
+
 struct EditContext {
   const v1::Erosion& erosion;
-  // Has the doses and the step.
-  const v1::Damage& point;
+  Dose dose;
   // The number of the input, for noise that is drawn afresh for each.
   uint32_t draw;
   const TensorInfo& tensor;
@@ -40,16 +48,22 @@ struct EditContext {
 };
 
 struct ErosionMethod {
+  // What becomes, in the later steps of a course, of the weights that a step has picked. Unless it
+  // is kNone, they are injured, and so frozen in retraining.
+  enum class Injury : uint8_t { kNone, kLasts, kWorsens };
+
   v1::Erosion::KindCase kind;
   // What the method damages when the user selects `chosen`.
   Selection (*targets)(const Selection& chosen, const Anatomy& anatomy);
   TensorEdit (*edit)(const EditContext& context);
+  Injury injury = Injury::kNone;
 };
 
 extern const ErosionMethod kFocalNoise;
 extern const ErosionMethod kGaussianNoise;
 extern const ErosionMethod kNeuronDeactivation;
 extern const ErosionMethod kSynapsePruning;
+extern const ErosionMethod kSynapticDecay;
 extern const ErosionMethod kTrainingNoise;
 extern const ErosionMethod kTriangularNoise;
 extern const ErosionMethod kUniformNoise;

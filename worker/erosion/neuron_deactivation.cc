@@ -1,4 +1,5 @@
 // A unit with no incoming weights and no bias puts out zero, under each activation that erode has.
+// So does one with batch norm, whose scale and shift count among them.
 #include "worker/erosion/neurons.h"
 
 namespace erode {
@@ -10,6 +11,6 @@ TensorEdit Edit(const EditContext& context) {
 
 }  // namespace
 
-const ErosionMethod kNeuronDeactivation = {v1::Erosion::kNeuronDeactivation, IncomingWeights, Edit};
+const ErosionMethod kNeuronDeactivation = {v1::Erosion::kNeuronDeactivation, IncomingWeights, Edit, ErosionMethod::Injury::kLasts};
 
 }  // namespace erode

@@ -22,7 +22,7 @@ AxisMask PickNeurons(const EditContext& context) {
   const TensorInfo::Neurons& neurons = *context.tensor.neurons;
   const auto units = static_cast<uint32_t>(context.tensor.shape[neurons.axis]);
   const Permutation order(context.key_for(neurons.layer), units);
-  const uint32_t count = ShareOf(units, context.point.doses().at("fraction"));
+  const uint32_t count = ShareOf(units, context.dose.fraction);
   AxisMask picked(context.tensor, neurons.axis);
   for (uint32_t unit = 0; unit < units; ++unit) {
     if (order.Rank(unit) < count) picked.Mark(unit);

@@ -18,7 +18,7 @@ struct NoiseOptions {
   bool redraw;
 };
 
-// The noise of all the steps so far.
+// The noise of the dose's steps.
 TensorEdit NoiseEdit(const EditContext& context, const NoiseOptions& options, Action::Kind kind);
 
 // An ErosionMethod's `targets`, for one that damages just what is chosen.

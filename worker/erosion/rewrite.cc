@@ -24,6 +24,14 @@ struct Buffers {
   // Only for tensors with a focused edit: the weights in any focus, and the mean of their noise.
   alignas(64) std::array<uint32_t, kChunkSize> focused;
   alignas(64) std::array<float, kChunkSize> focus_mean;
+  // Only for tensors that decay.
+  alignas(64) std::array<float, kChunkSize> left;
+  alignas(64) std::array<uint32_t, kChunkSize> decayed;
+
+  // The weights, but for their noise and their removal.
+  const float* Noiseless(const Effects& effects) const {
+    return effects.decays ? left.data() : weights.data();
+  }
 };
 
 // Calls visit(sum, buffers, begin, size) for each chunk, with its values in buffers.weights.
@@ -38,6 +46,7 @@ Sum ReduceChunks(const StoredTensor& tensor, Visit visit) {
     buffers.in_scope.fill(1);
     buffers.focused.fill(0);
     buffers.focus_mean.fill(0);
+    buffers.decayed.fill(0);
     for (int64_t begin = first * kStripeSize; begin < std::min(last * kStripeSize, total);
          begin += kChunkSize) {
       const auto size = static_cast<int>(std::min<int64_t>(kChunkSize, total - begin));
@@ -50,10 +59,12 @@ Sum ReduceChunks(const StoredTensor& tensor, Visit visit) {
   return whole;
 }
 
-ERODE_VECTORIZED void Land(Buffers& buffers, int size) {
+ERODE_VECTORIZED void Land(Buffers& buffers, int size, const Effects& effects) {
+  const float* const left = buffers.Noiseless(effects);
+#pragma omp simd
   for (int i = 0; i < size; ++i) {
-    buffers.damaged[i] = Edited(buffers.weights[i], buffers.change[i], buffers.removed[i] != 0,
-                                buffers.in_scope[i] != 0);
+    buffers.damaged[i] = Edited(buffers.weights[i], left[i] + buffers.change[i],
+                                buffers.removed[i] != 0, buffers.in_scope[i] != 0);
   }
 }
 
@@ -91,8 +102,16 @@ ERODE_VECTORIZED void ApplyFocused(const TensorEdit& edit, const AxisMask& focus
   }
 }
 
-void ApplyAll(absl::Span<const TensorEdit> edits, const Effects& effects, int64_t begin, int size,
-              Buffers& buffers) {
+void ApplyAll(absl::Span<const TensorEdit> edits, const Effects& effects, const AxisMask* scope,
+              int64_t begin, int size, Buffers& buffers) {
+  if (scope != nullptr) {
+    buffers.in_scope.fill(0);
+    scope->AddTo(begin, size, buffers.in_scope.data());
+  }
+  if (effects.decays) {
+    buffers.left = buffers.weights;
+    buffers.decayed.fill(0);
+  }
   buffers.change.fill(0);
   buffers.removed.fill(0);
   if (effects.focuses) {
@@ -100,7 +119,7 @@ void ApplyAll(absl::Span<const TensorEdit> edits, const Effects& effects, int64_
     buffers.focus_mean.fill(0);
   }
   const Chunk chunk{static_cast<uint32_t>(begin), size, buffers.change.data(),
-                    buffers.removed.data()};
+                    buffers.removed.data(), buffers.left.data(), buffers.decayed.data()};
   for (const TensorEdit& edit : edits) {
     if (!edit.mask.has_value()) {
       ApplyToChunk(edit.action, chunk);
@@ -121,18 +140,19 @@ ERODE_VECTORIZED DamageTally Measure(const Buffers& buffers, int size, const Eff
   uint32_t changed = 0;
   uint32_t picked = 0;
   uint32_t noised = 0;
-  // With both, the fraction is that of the removal.
-  const auto& picks = effects.removes ? buffers.removed : buffers.focused;
+  // With both, the fraction is that of the injury.
+  const auto& picks = effects.injures ? buffers.removed : buffers.focused;
   for (int i = 0; i < size; ++i) {
     targeted += buffers.in_scope[i];
     changed += buffers.in_scope[i] & (buffers.damaged[i] != buffers.weights[i] ? 1U : 0U);
-    picked += buffers.in_scope[i] & picks[i];
+    picked += buffers.in_scope[i] & (picks[i] | buffers.decayed[i]);
     noised += gets_noise(i);
   }
   DamageTally tally{.targeted = targeted, .changed = changed, .picked = picked};
   if (effects.sigma_unit == 0) return tally;
+  const float* const left = buffers.Noiseless(effects);
   const auto landed_less = [&](int i, float expected) {
-    const float off = buffers.damaged[i] - buffers.weights[i] - expected;
+    const float off = buffers.damaged[i] - left[i] - expected;
     return gets_noise(i) != 0 ? off : 0;
   };
   const float mean = effects.mean;
@@ -164,7 +184,8 @@ DamageTally& DamageTally::operator+=(const DamageTally& other) {
 Effects EffectsOf(absl::Span<const TensorEdit> edits) {
   Effects effects;
   for (const TensorEdit& edit : edits) {
-    effects.removes |= !edit.action.is_noise();
+    effects.injures |= !edit.action.is_noise();
+    effects.decays |= edit.action.kind == Action::Kind::kDecay;
     if (!edit.action.is_noise()) continue;
     if (effects.sigma_unit == 0) effects.sigma_unit = edit.sigma_unit;
     effects.focuses |= edit.mask.has_value();
@@ -176,7 +197,7 @@ Effects EffectsOf(absl::Span<const TensorEdit> edits) {
 }
 
 DamageTally Completed(DamageTally sums, const Effects& effects) {
-  if (effects.removes || effects.focuses) sums.pickable = sums.targeted;
+  if (effects.injures || effects.focuses) sums.pickable = sums.targeted;
   if (const double unit = effects.sigma_unit; unit != 0) {
     sums.noise_squares /= unit * unit;
     sums.error_squares /= unit * unit;
@@ -196,18 +217,29 @@ DamageTally RewriteTensor(const StoredTensor& pristine, absl::Span<const TensorE
           return;
         }
         if (pristine.dtype != dtype) RoundTo(dtype, weights);
-        if (scope != nullptr) {
-          buffers.in_scope.fill(0);
-          scope->AddTo(begin, size, buffers.in_scope.data());
-        }
-        ApplyAll(edits, effects, begin, size, buffers);
-        Land(buffers, size);
+        ApplyAll(edits, effects, scope, begin, size, buffers);
+        Land(buffers, size, effects);
         const std::span damaged = std::span(buffers.damaged).first(size);
         RoundTo(dtype, damaged);
         sum += Measure(buffers, size, effects);
         Narrow(dtype, damaged, place);
       });
   return Completed(sums, effects);
+}
+
+int64_t FlagInjured(const StoredTensor& pristine, absl::Span<const TensorEdit> edits,
+                    const AxisMask* scope, uint8_t* flags) {
+  const Effects effects = EffectsOf(edits);
+  return ReduceChunks<int64_t>(
+      pristine, [&](int64_t& count, Buffers& buffers, int64_t begin, int size) {
+        ApplyAll(edits, effects, scope, begin, size, buffers);
+        std::array<uint8_t, kChunkSize> injured;
+        for (int i = 0; i < size; ++i) {
+          injured[i] = buffers.in_scope[i] & (buffers.removed[i] | buffers.decayed[i]);
+        }
+        count += std::accumulate(injured.begin(), injured.begin() + size, 0);
+        std::copy_n(injured.begin(), size, flags + begin);
+      });
 }
 
 double RootMeanSquare(const StoredTensor& tensor) {

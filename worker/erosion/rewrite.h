@@ -18,7 +18,7 @@ struct DamageTally {
 
   int64_t targeted = 0;
   int64_t changed = 0;
-  // The weights that a method with a fraction could have taken, and those removed or in a focus.
+  // The weights that a method with a fraction could have taken, and those injured or in a focus.
   int64_t pickable = 0;
   int64_t picked = 0;
   // Over the weights that got noise and were not removed, in units of sigma: the sums of squares
@@ -37,6 +37,10 @@ DamageTally Completed(DamageTally sums, const Effects& effects);
 // marks. Neither the output nor the tally depends on the number of threads.
 DamageTally RewriteTensor(const StoredTensor& pristine, absl::Span<const TensorEdit> edits,
                           const AxisMask* scope, v1::Dtype dtype, std::byte* output);
+
+// Sets a flag for each weight to whether the edits remove it or let it decay, and counts those.
+int64_t FlagInjured(const StoredTensor& pristine, absl::Span<const TensorEdit> edits,
+                    const AxisMask* scope, uint8_t* flags);
 
 double RootMeanSquare(const StoredTensor& tensor);
 

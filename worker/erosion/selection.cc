@@ -23,10 +23,11 @@ const std::map<std::string, Part, std::less<>>& Parts() {
   return parts;
 }
 
-bool IsConvolutional(const Anatomy& anatomy) {
-  return std::ranges::any_of(anatomy.tensors,
-                             [](const TensorInfo& tensor) { return tensor.part == Part::kConv; });
+bool Has(const Anatomy& anatomy, Part part) {
+  return std::ranges::find(anatomy.tensors, part, &TensorInfo::part) != anatomy.tensors.end();
 }
+
+bool IsConvolutional(const Anatomy& anatomy) { return Has(anatomy, Part::kConv); }
 
 // Blocks `first` to `last` in steps of `step`.
 struct BlockRange {
@@ -83,7 +84,7 @@ absl::StatusOr<Selector> Parse(std::string_view text, const Anatomy& anatomy,
                                std::string_view model) {
   if (absl::ConsumePrefix(&text, "glob:")) {
     return Selector{[pattern = std::string(text)](const TensorInfo& tensor) {
-      return fnmatch(pattern.c_str(), tensor.name.c_str(), 0) == 0;
+      return tensor.part != Part::kBuffer && fnmatch(pattern.c_str(), tensor.name.c_str(), 0) == 0;
     }};
   }
   if (text == "conv" || text == "dense") return Parse(absl::StrCat("all/", text), anatomy, model);
@@ -95,13 +96,18 @@ absl::StatusOr<Selector> Parse(std::string_view text, const Anatomy& anatomy,
   };
   if (slash == std::string_view::npos) {
     return Selector{in_range([](const TensorInfo& tensor) {
-      return tensor.part != Part::kEmbedding && tensor.part != Part::kNorm;
+      return tensor.part != Part::kEmbedding && tensor.part != Part::kNorm && tensor.part != Part::kBuffer;
     })};
   }
   std::string_view name = text.substr(slash + 1);
-  if (IsConvolutional(anatomy) && name != "conv" && name != "dense" && name != "embedding") {
-    return BadInput("names a part that ", model, " lacks",
-                    Suggest(name, {"conv", "dense", "embedding"}));
+  if (IsConvolutional(anatomy)) {
+    std::vector<std::string> parts;
+    for (const auto& [each, part] : Parts()) {
+      if (Has(anatomy, part)) parts.push_back(each);
+    }
+    if (std::ranges::find(parts, name) == parts.end()) {
+      return BadInput("names a part that ", model, " lacks", Suggest(name, parts));
+    }
   }
   if (absl::ConsumePrefix(&name, "head:")) {
     const std::optional<int> head = ParseIndex(name);

@@ -8,9 +8,10 @@
 namespace erode {
 namespace {
 
-// Adds to a `damage` result that of the noise under which the model was trained.
-void AddTrainingNoise(const v1::Result& noise, v1::Result& landed) {
-  for (int i = 0; i < noise.metrics_size(); ++i) {
+// Adds to a `damage` result that of the damage under which the model was trained. A later step of a
+// course tells only of itself.
+void AddEarlierDamage(const v1::Result& noise, const v1::Damage& point, v1::Result& landed) {
+  for (int i = 0; point.steps_landed() == 0 && i < noise.metrics_size(); ++i) {
     v1::Metric& metric = *landed.mutable_metrics(i);
     // Both act on the same layers, so the larger count is that of the weights which they reach.
     const double earlier = noise.metrics(i).value();
@@ -41,7 +42,7 @@ absl::StatusOr<v1::Outcome> Experiment::Run(Subject& subject, const v1::Damage& 
                          Damage::Resolve(point, subject.model(), study_.source()));
   v1::Result landed = damage.Report(subject.Apply(damage), subject.dtype());
   const auto* trained = dynamic_cast<const TrainedModel*>(&subject.model());
-  if (trained != nullptr) AddTrainingNoise(trained->stored().noise(), landed);
+  if (trained != nullptr) AddEarlierDamage(trained->stored().noise(), point, landed);
   v1::Outcome outcome;
   for (const int32_t position : wanted) {
     v1::Result& result = (*outcome.mutable_results())[position];

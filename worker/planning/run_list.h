@@ -11,55 +11,12 @@
 
 #include "erode/v1/plan.pb.h"
 #include "erode/v1/task.pb.h"
-#include "worker/models/model.h"
 #include "worker/pipelines/pipeline.h"
 #include "worker/planning/estimates.h"
+#include "worker/planning/model_grid.h"
 #include "worker/planning/planner.h"
 
 namespace erode {
-
-// A model at one point of the grid.
-struct GridPoint {
-  v1::Damage damage;
-  std::map<std::string, std::string> axes;
-  // Text that is equal for equal damage, however it was selected.
-  std::string identity;
-  int first_damaged_block = 0;
-};
-
-// A grid, resolved against a model's anatomy.
-class ModelGrid {
- public:
-  // `grid` and `model` must outlive the result. Fails if a selector is wrong.
-  static absl::StatusOr<ModelGrid> Resolve(const v1::Grid& grid, const Model& model,
-                                           std::string label);
-
-  // With the intact one. It is found without listing them.
-  double CountPoints() const;
-
-  // Visits the intact model, and then the other points so that neighbours share cached activations.
-  absl::Status Visit(absl::FunctionRef<absl::Status(const GridPoint&)> visit) const;
-
-  // Holds the label, and the tensors of each layer subset.
-  const v1::PlanReport::Model& report() const { return report_; }
-
- private:
-  // A layer subset with `each` expanded, and where it stands in the spec.
-  struct Subset {
-    v1::LayerSubset layers;
-    std::string path;
-  };
-
-  ModelGrid(const v1::Grid& grid, const Model& model) : grid_(&grid), model_(&model) {}
-
-  absl::Status VisitDoses(const v1::Method& method, const Subset& subset,
-                          absl::FunctionRef<absl::Status(const GridPoint&)> visit) const;
-
-  const v1::Grid* grid_;
-  const Model* model_;
-  std::vector<Subset> subsets_;
-  v1::PlanReport::Model report_;
-};
 
 // A study of the spec's evaluations, with no model in it yet. `prepare` is given each evaluation
 // with its pipeline and its path.
@@ -76,13 +33,23 @@ class RunList {
   static absl::StatusOr<RunList> Start(const v1::SweepSpec& spec, const v1::Study& study,
                                        const PlanningHost& host, v1::Plan& plan);
 
-  // With `training`, the run's last result is how its model was trained.
+  // With `training`, the run's last result is how its model was trained. A retrained point adds
+  // the task that retrains too, unless an equal one has been added.
   void Add(const GridPoint& point, bool training = false);
 
  private:
   explicit RunList(v1::Plan& plan) : plan_(&plan) {}
 
+  // Of the result of `evaluation` at the point.
+  std::string KeyOf(const GridPoint& point, std::string_view evaluation) const;
+  void AddRetraining(const GridPoint& point, v1::RetrainPlan retraining);
+
   v1::Plan* plan_;
+  // The digests of a trained model, and of an image model's probe and pool.
+  std::string trained_;
+  std::string images_;
+  // Their positions in the plan, by the identities of their points.
+  std::map<std::string, int> retrainings_;
   std::string study_digest_;
   std::string model_key_;
   // For each result of a run: its name, and a hash of what it evaluates.

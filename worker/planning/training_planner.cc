@@ -16,6 +16,7 @@
 #include "worker/pipelines/experiment.h"
 #include "worker/pipelines/image_architecture.h"
 #include "worker/pipelines/untrusted.h"
+#include "worker/planning/course_points.h"
 #include "worker/planning/image_estimates.h"
 #include "worker/planning/run_list.h"
 
@@ -131,10 +132,17 @@ absl::StatusOr<int64_t> EstimateTraining(const v1::TrainPlan& training, const Sh
   return EstimateImageTrainingBytes(graph, batch_size, bytes);
 }
 
-absl::StatusOr<RunEstimate> EstimateRun(const v1::Study& study, const Shape& shape) {
+absl::StatusOr<RunEstimate> EstimateRun(const v1::Grid& grid, const v1::Study& study, const Shape& shape) {
   if (shape.network.layers().empty()) return EstimateTextCnnRun(study, shape.model.anatomy());
   ERODE_ASSIGN_OR_RETURN(const ImageGraph graph, ImageGraph::Build(shape.network));
-  return EstimateImageRun(study, graph);
+  RunEstimate estimate = EstimateImageRun(study, graph);
+  // A worker retrains between runs, and keeps their study meanwhile.
+  if (!RetrainingsOf(grid).empty()) {
+    const int64_t image_bytes = int64_t{3} * shape.network.size() * shape.network.size();
+    estimate.memory_bytes += EstimateImageTrainingBytes(
+        graph, RetrainSettingsOf(grid).batch_size(), image_bytes * (study.pool_size() + study.probe_size()));
+  }
+  return estimate;
 }
 
 // Reads a model's data, prepares the evaluations on it, and fills in `entry`. Raises
@@ -154,6 +162,7 @@ absl::StatusOr<Shape> PrepareModel(const v1::SweepSpec& spec, int index, const P
   ERODE_ASSIGN_OR_RETURN(v1::Study study, PrepareStudy(spec, prepare));
   if (dataset.has_images()) {
     ERODE_RETURN_IF_ERROR(StoreRetrainingImages(*dataset.mutable_images(), host, study, plan));
+    ERODE_RETURN_IF_ERROR(CheckPool(spec.grid(), study, ModelLabel(spec.model(index))));
   }
   v1::TrainPlan& training = *entry.mutable_training();
   ERODE_ASSIGN_OR_RETURN(*entry.mutable_study(), Store(study, host, plan));
@@ -221,7 +230,7 @@ class TrainedRunLister {
     report.set_revision(entry_.revision());
     // A worker with a GPU runs a text model on its CPU too.
     if (!IsImageModel(model)) report.set_device_kind("cpu");
-    ERODE_ASSIGN_OR_RETURN(const RunEstimate estimate, EstimateRun(study_, shape_));
+    ERODE_ASSIGN_OR_RETURN(const RunEstimate estimate, EstimateRun(spec_.grid(), study_, shape_));
     RecordEstimate(estimate, first_task, report, plan_);
     return absl::OkStatus();
   }

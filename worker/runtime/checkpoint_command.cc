@@ -32,7 +32,11 @@ absl::Status CheckpointRun(const std::string& server, int64_t run_id,
     return WriteCheckpoint(model, damage, study.dtype(), files, folder);
   };
   if (!study.trained().empty()) {
-    ERODE_ASSIGN_OR_RETURN(const auto model, OpenStudiedTraining(study, download));
+    if (plan.retrained() && run.run().results().empty()) {
+      return BadInput("run ", run_id, " follows a retraining, so it has no weights until it is done");
+    }
+    const std::string& digest = plan.retrained() ? run.run().results(0).blob() : study.trained();
+    ERODE_ASSIGN_OR_RETURN(const auto model, FetchTrainedModel(digest, download));
     const v1::StoredModel& stored = model->stored();
     return write(*model, ArchitectureOf(stored.model()).describe(stored));
   }

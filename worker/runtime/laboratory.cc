@@ -18,8 +18,12 @@ absl::Status Laboratory::Load(const v1::Lease& lease, const v1::Task& task) {
     owner_ = lease.owner();
     granted_.assign(lease.data_roots().begin(), lease.data_roots().end());
   }
-  return experiment_ != nullptr && plan_.study() == study_digest_ ? absl::OkStatus()
-                                                                  : LoadStudy(plan_.study());
+  const std::string earlier = std::exchange(retrained_, "");
+  if (plan_.retrained()) {
+    ERODE_ASSIGN_OR_RETURN(retrained_, find_retrained_(task.id()));
+  }
+  if (experiment_ == nullptr || plan_.study() != study_digest_) return LoadStudy(plan_.study());
+  return retrained_ == earlier ? absl::OkStatus() : ProvideModel(experiment_->study());
 }
 
 absl::StatusOr<v1::Outcome> Laboratory::Run(const v1::Task& task) {
@@ -27,6 +31,8 @@ absl::StatusOr<v1::Outcome> Laboratory::Run(const v1::Task& task) {
   const absl::Time start = absl::Now();
   ERODE_ASSIGN_OR_RETURN(v1::Outcome outcome,
                          experiment_->Run(*subject_, plan_.damage(), task.wanted_results()));
+  // This is how `erode checkpoint` finds the weights.
+  if (outcome.results().contains(0)) outcome.mutable_results()->at(0).set_blob(retrained_);
   outcome.set_task_id(task.id());
   outcome.set_seconds(absl::ToDoubleSeconds(absl::Now() - start));
   return outcome;
@@ -34,18 +40,25 @@ absl::StatusOr<v1::Outcome> Laboratory::Run(const v1::Task& task) {
 
 absl::Status Laboratory::LoadStudy(const std::string& digest) {
   experiment_.reset();
-  const DownloadBlob download = std::bind_front(download_, owner_);
-  ERODE_ASSIGN_OR_RETURN(v1::Study study, FetchStudy(digest, download));
+  ERODE_ASSIGN_OR_RETURN(v1::Study study, FetchStudy(digest, std::bind_front(download_, owner_)));
+  ERODE_RETURN_IF_ERROR(ProvideModel(study));
+  ERODE_ASSIGN_OR_RETURN(experiment_, Experiment::Load(std::move(study)));
+  study_digest_ = digest;
+  return absl::OkStatus();
+}
+
+absl::Status Laboratory::ProvideModel(const v1::Study& study) {
   site_ = {};
-  std::string origin = absl::StrCat("blob ", study.trained(), " of ", owner_);
-  if (study.trained().empty()) {
+  const std::string& trained = retrained_.empty() ? study.trained() : retrained_;
+  std::string origin = absl::StrCat("blob ", trained, " of ", owner_);
+  if (trained.empty()) {
     ERODE_ASSIGN_OR_RETURN(site_, LocateModel(study.source(), DataRoots(granted_), report_));
     origin = site_.model.folder;
   }
   if (!IsResident(study, origin)) {
     // First, so that two models are never in memory together.
-    Unload();
-    ERODE_RETURN_IF_ERROR(LoadModel(study, download));
+    UnloadModel();
+    ERODE_RETURN_IF_ERROR(LoadModel(study, trained));
     // The weights are first written here, so that no run's time includes it.
     ERODE_ASSIGN_OR_RETURN(const Damage none, Damage::Resolve({}, *model_, ""));
     subject_->Apply(none);
@@ -54,8 +67,6 @@ absl::Status Laboratory::LoadStudy(const std::string& digest) {
   }
   ERODE_RETURN_IF_ERROR(CheckEvaluations(study, *model_));
   subject_->ForgetActivations();
-  ERODE_ASSIGN_OR_RETURN(experiment_, Experiment::Load(std::move(study)));
-  study_digest_ = digest;
   return absl::OkStatus();
 }
 
@@ -65,11 +76,11 @@ bool Laboratory::IsResident(const v1::Study& study, const std::string& origin) c
   return ModelKey(study) == model_key_ && origin == origin_ && model_->CheckUntouched().ok();
 }
 
-absl::Status Laboratory::LoadModel(const v1::Study& study, const DownloadBlob& download) {
-  if (!study.trained().empty()) {
-    ERODE_ASSIGN_OR_RETURN(auto trained, OpenStudiedTraining(study, download));
-    subject_ = ArchitectureOf(trained->stored().model()).subject(*trained, options_, progress_);
-    model_ = std::move(trained);
+absl::Status Laboratory::LoadModel(const v1::Study& study, const std::string& trained) {
+  if (!trained.empty()) {
+    ERODE_ASSIGN_OR_RETURN(auto model, FetchTrainedModel(trained, std::bind_front(download_, owner_)));
+    subject_ = ArchitectureOf(model->stored().model()).subject(*model, options_, progress_);
+    model_ = std::move(model);
     return absl::OkStatus();
   }
   ERODE_ASSIGN_OR_RETURN(ModelFolder opened, OpenStudiedModel(study, site_));
@@ -82,6 +93,10 @@ absl::Status Laboratory::LoadModel(const v1::Study& study, const DownloadBlob& d
 void Laboratory::Unload() {
   experiment_.reset();
   study_digest_.clear();
+  UnloadModel();
+}
+
+void Laboratory::UnloadModel() {
   subject_.reset();
   model_.reset();
   model_key_.clear();

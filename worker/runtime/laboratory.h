@@ -19,12 +19,15 @@ class Laboratory {
  public:
   using Download = std::function<absl::StatusOr<std::string>(const std::string& owner,
                                                              const std::string& digest)>;
+  // Gives the digest of the weights that the retraining before a task gave.
+  using FindRetrained = std::function<absl::StatusOr<std::string>(int64_t task_id)>;
 
   Laboratory(EngineOptions options, EngineProgress& progress, Download download,
-             ReportActivity report)
+             FindRetrained find_retrained, ReportActivity report)
       : options_(std::move(options)),
         progress_(progress),
         download_(std::move(download)),
+        find_retrained_(std::move(find_retrained)),
         report_(std::move(report)) {}
 
   // Makes ready what a task of the lease needs.
@@ -41,12 +44,16 @@ class Laboratory {
 
  private:
   absl::Status LoadStudy(const std::string& digest);
+  // Makes the study's model resident, or the retrained one in its place.
+  absl::Status ProvideModel(const v1::Study& study);
   bool IsResident(const v1::Study& study, const std::string& origin) const;
-  absl::Status LoadModel(const v1::Study& study, const DownloadBlob& download);
+  absl::Status LoadModel(const v1::Study& study, const std::string& trained);
+  void UnloadModel();
 
   const EngineOptions options_;
   EngineProgress& progress_;
   const Download download_;
+  const FindRetrained find_retrained_;
   const ReportActivity report_;
 
   std::string owner_;
@@ -61,6 +68,8 @@ class Laboratory {
   std::string study_digest_;
   std::unique_ptr<Experiment> experiment_;
   v1::RunPlan plan_;
+  // The digest of the weights that the task starts from, if they were retrained.
+  std::string retrained_;
 };
 
 }  // namespace erode

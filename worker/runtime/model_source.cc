@@ -60,9 +60,9 @@ absl::StatusOr<ModelFolder> OpenStudiedModel(const v1::Study& study, const Model
   return model;
 }
 
-absl::StatusOr<std::unique_ptr<TrainedModel>> OpenStudiedTraining(const v1::Study& study,
-                                                                  const DownloadBlob& download) {
-  ERODE_ASSIGN_OR_RETURN(const std::string blob, download(study.trained()));
+absl::StatusOr<std::unique_ptr<TrainedModel>> FetchTrainedModel(const std::string& digest,
+                                                                const DownloadBlob& download) {
+  ERODE_ASSIGN_OR_RETURN(const std::string blob, download(digest));
   return OpenTrainedModel(blob);
 }
 

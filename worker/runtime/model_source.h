@@ -35,8 +35,8 @@ absl::StatusOr<v1::Study> FetchStudy(const std::string& digest, const DownloadBl
 // Opens the model that a study was planned on. Fails if the files are no longer the same.
 absl::StatusOr<ModelFolder> OpenStudiedModel(const v1::Study& study, const ModelSite& site);
 
-// The same, for a study of a model that a worker trained.
-absl::StatusOr<std::unique_ptr<TrainedModel>> OpenStudiedTraining(const v1::Study& study,
-                                                                  const DownloadBlob& download);
+// Downloads and checks a model that a worker trained or retrained.
+absl::StatusOr<std::unique_ptr<TrainedModel>> FetchTrainedModel(const std::string& digest,
+                                                                const DownloadBlob& download);
 
 }  // namespace erode

@@ -10,6 +10,7 @@
 #include <c10/util/Exception.h>
 
 #include "common/files.h"
+#include "common/spec/reflection.h"
 #include "common/status.h"
 #include "worker/runtime/plan_task.h"
 #include "worker/runtime/run_timer.h"
@@ -60,7 +61,10 @@ Worker::Worker(Dialer& dialer, WorkerOptions options)
     : options_(std::move(options)),
       link_(dialer),
       laboratory_(options_.engine, progress_, std::bind_front(&CoordinatorLink::Download, &link_),
-                  std::bind_front(&LeaseKeeper::SetActivity, &keeper_)) {
+                  std::bind_front(FindRetrained, std::ref(link_)),
+                  std::bind_front(&LeaseKeeper::SetActivity, &keeper_)),
+      clinic_(options_.engine, link_, progress_.abandon,
+              std::bind_front(&LeaseKeeper::SetActivity, &keeper_)) {
   profile_.set_worker(UniqueName());
   profile_.set_results_version(kResultsVersion);
   profile_.set_device_kind(DeviceKind(options_.engine));
@@ -147,6 +151,7 @@ absl::Status Worker::Do(const v1::Lease& lease, const v1::Task& task) {
   const bool bad_input = plan && absl::IsInvalidArgument(status);
   if (!bad_input) {
     laboratory_.Unload();
+    clinic_.Unload();
     malloc_trim(0);
     // A task is not to blame for a broken worker, so this comes before the report.
     const absl::Status health = Guarded([&] { return RecoverDevices(options_.engine); });
@@ -164,12 +169,19 @@ absl::Status Worker::Plan(const v1::Lease& lease) {
   return outbox_.Deliver([&] { return link_.RecordPlan(lease.tasks(0).id(), std::move(plan)); });
 }
 
-absl::Status Worker::Train(const v1::Lease& lease) {
+absl::StatusOr<v1::StoredModel> Worker::MakeModel(const v1::Lease& lease) {
+  ERODE_ASSIGN_OR_RETURN(const auto plan, ParseWhole<v1::TrainPlan>(lease.tasks(0).payload()));
+  // Runs of the same study come between retrainings, so the laboratory stays as it is.
+  if (plan.has_retraining()) return clinic_.Treat(lease, plan.retraining());
   laboratory_.Unload();
+  clinic_.Unload();
+  return DoTrainTask(lease, options_.engine, link_, progress_.abandon,
+                     std::bind_front(&LeaseKeeper::SetActivity, &keeper_));
+}
+
+absl::Status Worker::Train(const v1::Lease& lease) {
   const absl::Time start = absl::Now();
-  ERODE_ASSIGN_OR_RETURN(const v1::StoredModel model,
-                         DoTrainTask(lease, options_.engine, link_, progress_.abandon,
-                                     std::bind_front(&LeaseKeeper::SetActivity, &keeper_)));
+  ERODE_ASSIGN_OR_RETURN(const v1::StoredModel model, MakeModel(lease));
   return outbox_.Deliver([&] {
     v1::Outcome outcome;
     ERODE_ASSIGN_OR_RETURN(*(*outcome.mutable_results())[0].mutable_blob(),

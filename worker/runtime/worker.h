@@ -7,6 +7,7 @@
 
 #include <absl/status/status.h>
 
+#include "worker/runtime/clinic.h"
 #include "worker/runtime/coordinator_link.h"
 #include "worker/runtime/laboratory.h"
 #include "worker/runtime/lease_keeper.h"
@@ -51,6 +52,7 @@ class Worker {
   // These fail with kCancelled if the task is abandoned.
   absl::Status Plan(const v1::Lease& lease);
   absl::Status Train(const v1::Lease& lease);
+  absl::StatusOr<v1::StoredModel> MakeModel(const v1::Lease& lease);
   absl::Status RunTask(const v1::Lease& lease, const v1::Task& task);
   // Returns nullopt for a run that passed its time limit, which has then been reported.
   std::optional<absl::StatusOr<v1::Outcome>> RunInTime(const v1::Lease& lease,
@@ -63,6 +65,7 @@ class Worker {
   LeaseKeeper keeper_{link_, progress_.abandon};
   Outbox outbox_{link_};
   Laboratory laboratory_;
+  Clinic clinic_;
   std::shared_ptr<WorkerMetrics> metrics_ = std::make_shared<WorkerMetrics>(progress_);
   std::once_flag left_;
 };

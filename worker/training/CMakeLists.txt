@@ -6,3 +6,6 @@ erode_library(training
 # With no fused multiply-adds, the kernels give the same bits at every vector width.
 set_source_files_properties(${kernels} image_sgd.cc
   PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno;-fno-trapping-math;-ffp-contract=off")
+
+erode_library(retraining SOURCES retraining.cc retraining_pool.cc strategies.cc
+              USES erode_erosion erode_image_sgd)

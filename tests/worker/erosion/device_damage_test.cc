@@ -32,6 +32,25 @@ std::vector<v1::Damage> Points() {
   return points;
 }
 
+// Courses whose stages spread over the blocks, from their start and from a step on the way.
+std::vector<v1::Damage> Courses() {
+  std::vector<v1::Damage> points;
+  for (const char* methods : {"synaptic_decay", "gaussian_noise+synaptic_decay+focal_noise",
+                              "synaptic_decay+synapse_pruning+uniform_noise"}) {
+    v1::Damage point = PointOf(methods, "all");
+    point.mutable_method()->set_steps(3);
+    for (const char* layers : {"0", "0-1", "1-2"}) {
+      v1::Stage& stage = *point.add_course();
+      stage.mutable_layers()->add_selectors(layers);
+      stage.set_sigma(0.1);
+      stage.set_fraction(0.2 * point.course_size());
+    }
+    points.push_back(point);
+    points.emplace_back(point).set_steps_landed(2);
+  }
+  return points;
+}
+
 std::string BytesOnCpu(const Damage& damage, const Model& model, int tensor, v1::Dtype dtype,
                        DamageTally& tally) {
   std::string bytes(model.anatomy().tensors[tensor].size() * TraitsOf(dtype).bytes, '\0');
@@ -91,6 +110,11 @@ TEST_P(DeviceDamageTest, EveryMethodGivesTheBitsAndTalliesOfTheCpu) {
                                    RandomModel(kTinyGpt2, v1::DTYPE_FP16)}) {
     for (const v1::Damage& point : Points()) ExpectSameAsOnCpu(model, point);
   }
+}
+
+TEST_P(DeviceDamageTest, CoursesGiveThemToo) {
+  const ModelFolder model = RandomModel(kTinyGpt2);
+  for (const v1::Damage& point : Courses()) ExpectSameAsOnCpu(model, point);
 }
 
 TEST_P(DeviceDamageTest, ATensorThatCrossesInPiecesGivesThemToo) {
