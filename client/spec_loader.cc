@@ -7,6 +7,7 @@
 #include <absl/strings/strip.h>
 
 #include "client/spec_writer.h"
+#include "common/file_pack.h"
 #include "common/files.h"
 #include "common/input_files.h"
 #include "common/spec/reflection.h"
@@ -19,6 +20,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxSpecBytes = 1 << 20;
+// A folder of more images than this goes up in packs of about so many bytes.
+constexpr size_t kMostLooseImages = 16;
+constexpr size_t kPackBytes = 4 << 20;
 
 // Follows only the links that come before a "..", which cannot be dropped without doing so.
 std::string AbsoluteKeepingLinks(const fs::path& path) {
@@ -127,12 +131,17 @@ absl::StatusOr<v1::SweepSpec> LoadedSpec::UploadInputs(const Upload& upload) con
 absl::StatusOr<v1::SweepSpec> LoadedSpec::Resolve(const Upload& upload) const {
   using google::protobuf::DynamicCastMessage;
   v1::SweepSpec spec = file_.spec;
+  std::set<const v1::InputFile*> of_images;
   const absl::Status status = VisitMessages(spec, [&](Message& message, const std::string& path) {
+    if (const auto* images = DynamicCastMessage<v1::LabelledImages>(&message)) {
+      for (const v1::InputFile& input : images->files()) of_images.insert(&input);
+    }
     return At(path, Catching(absl::StatusCode::kInvalidArgument, [&] {
                 if (auto* model = DynamicCastMessage<v1::Model>(&message))
                   return ResolveModel(*model);
                 auto* input = DynamicCastMessage<v1::InputFile>(&message);
-                return input != nullptr ? PlaceInput(*input, upload) : absl::OkStatus();
+                return input != nullptr ? PlaceInput(*input, of_images.contains(input), upload)
+                                        : absl::OkStatus();
               }));
   });
   if (!status.ok()) return file_.source.Locate(status);
@@ -159,12 +168,13 @@ absl::Status LoadedSpec::ResolveModel(v1::Model& model) const {
   return absl::OkStatus();
 }
 
-absl::Status LoadedSpec::PlaceInput(v1::InputFile& input, const Upload& upload) const {
+absl::Status LoadedSpec::PlaceInput(v1::InputFile& input, bool images, const Upload& upload) const {
   if (const auto stored = stored_inputs_.find(input.path()); stored != stored_inputs_.end()) {
     input = stored->second;
     return absl::OkStatus();
   }
-  if (!rules_.in_place || input.path().starts_with("builtin:")) return ResolveInput(input, upload);
+  if (!rules_.in_place || input.path().starts_with("builtin:"))
+    return ResolveInput(input, images, upload);
   ERODE_ASSIGN_OR_RETURN(const std::string expanded, Expand(input.path()));
   const fs::path path = folder_ / expanded;
   // As with a model, an absolute path is for the workers to find.
@@ -174,19 +184,27 @@ absl::Status LoadedSpec::PlaceInput(v1::InputFile& input, const Upload& upload) 
   return absl::OkStatus();
 }
 
-absl::Status LoadedSpec::ResolveInput(v1::InputFile& input, const Upload& upload) const {
+absl::Status LoadedSpec::ResolveInput(v1::InputFile& input, bool images,
+                                      const Upload& upload) const {
   if (input.path().starts_with("builtin:")) return absl::OkStatus();
   ERODE_ASSIGN_OR_RETURN(const std::string expanded, Expand(input.path()));
   ERODE_ASSIGN_OR_RETURN(const InputListing listing, ListInput(folder_ / expanded));
   input.set_folder(listing.folder);
   if (!upload) return absl::OkStatus();
 
-  for (const auto& [name, file] : listing.files) {
+  const bool packed = images && listing.files.size() > kMostLooseImages;
+  std::string pack;
+  for (size_t left = listing.files.size(); const auto& [name, file] : listing.files) {
     const absl::StatusOr<std::string> content = ReadFile(file);
     if (!content.ok()) return BadInput(content.status().message());
+    if (packed) {
+      AddToPack({name, *content}, pack);
+      if (--left > 0 && pack.size() < kPackBytes) continue;
+    }
     v1::UploadedFile& uploaded = *input.add_files();
-    uploaded.set_name(name);
-    ERODE_ASSIGN_OR_RETURN(*uploaded.mutable_digest(), upload(*content));
+    uploaded.set_name(packed ? kPackName : name);
+    ERODE_ASSIGN_OR_RETURN(*uploaded.mutable_digest(), upload(packed ? pack : *content));
+    pack.clear();
   }
   return absl::OkStatus();
 }

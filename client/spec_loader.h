@@ -50,9 +50,9 @@ class LoadedSpec {
       : file_(std::move(file)), folder_(std::move(folder)), rules_(rules) {}
 
   absl::Status ResolveModel(v1::Model& model) const;
-  absl::Status PlaceInput(v1::InputFile& input, const Upload& upload) const;
+  absl::Status PlaceInput(v1::InputFile& input, bool images, const Upload& upload) const;
   // Lists the files, and uploads them if `upload` is set.
-  absl::Status ResolveInput(v1::InputFile& input, const Upload& upload) const;
+  absl::Status ResolveInput(v1::InputFile& input, bool images, const Upload& upload) const;
   absl::StatusOr<v1::SweepSpec> Resolve(const Upload& upload) const;
 
   SpecFile file_;

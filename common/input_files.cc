@@ -14,8 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxFolderFiles = 100'000;
-
 bool IsClutter(std::string_view name) {
   return name.starts_with('.') || name == "__MACOSX" || name == "Thumbs.db" ||
          name == "desktop.ini";

@@ -11,6 +11,7 @@
 namespace erode {
 
 inline constexpr size_t kMaxInputBytes = 256 << 20;
+inline constexpr size_t kMaxFolderFiles = 100'000;
 
 struct InputListing {
   struct File {

@@ -4,6 +4,7 @@
 
 #include <absl/strings/ascii.h>
 
+#include "common/file_pack.h"
 #include "common/input_files.h"
 #include "common/spec/reflection.h"
 #include "common/status.h"
@@ -79,14 +80,33 @@ absl::StatusOr<std::vector<InputText>> SpecInputs::ReadBytes(const v1::InputFile
   std::vector<InputText> files;
   // Files in place may have grown since they were listed, and one upload may be named many times.
   size_t room = kMaxInputBytes;
+  size_t name_room = kMaxInputBytes;
+  const auto add = [&](std::string_view name, std::string bytes) {
+    if (bytes.size() > room || name.size() > name_room) {
+      return BadInput(Quoted(file.path()), " is larger than ", kMaxInputBytes >> 20, " MiB");
+    }
+    if (files.size() == kMaxFolderFiles) {
+      return BadInput(Quoted(file.path()), " holds over ", Count(kMaxFolderFiles, "file"));
+    }
+    room -= bytes.size();
+    name_room -= name.size();
+    files.push_back({std::string(name), std::move(bytes)});
+    return absl::OkStatus();
+  };
   for (const v1::UploadedFile& uploaded : file.files()) {
     const std::string& digest = uploaded.digest();
     ERODE_ASSIGN_OR_RETURN(std::string bytes,
                            digest.starts_with('/') ? ReadInPlace(digest, room) : download_(digest));
-    if (bytes.size() > room)
-      return BadInput(Quoted(file.path()), " is larger than ", kMaxInputBytes >> 20, " MiB");
-    room -= bytes.size();
-    files.push_back({uploaded.name(), std::move(bytes)});
+    if (uploaded.name() != kPackName) {
+      ERODE_RETURN_IF_ERROR(add(uploaded.name(), std::move(bytes)));
+      continue;
+    }
+    std::string_view pack = bytes;
+    do {
+      const std::optional<PackedFile> packed = TakeFromPack(pack);
+      if (!packed.has_value()) return BadInput(Quoted(file.path()), " has a malformed upload");
+      ERODE_RETURN_IF_ERROR(add(packed->name, std::string(packed->content)));
+    } while (!pack.empty());
   }
   return files;
 }
