@@ -140,6 +140,7 @@ absl::StatusOr<ImageCorpus> ReadCifar(std::vector<ImageInput> inputs,
   const Scheme* scheme = nullptr;
   std::vector<const InputText*> others;
   for (ImageInput& input : inputs) {
+    const size_t before = corpus.images.size();
     for (InputText& file : input.files) {
       if (!BaseName(file).ends_with(".bin") && (input.folder || BaseName(file).ends_with(".txt"))) {
         others.push_back(&file);
@@ -152,6 +153,7 @@ absl::StatusOr<ImageCorpus> ReadCifar(std::vector<ImageInput> inputs,
       scheme = own;
       AddImages(file, *scheme, corpus);
     }
+    if (input.folder && corpus.images.size() == before) return NoImages(input);
   }
   if (scheme == nullptr) return NoImages(inputs.front());
   const auto names = std::ranges::find_if(

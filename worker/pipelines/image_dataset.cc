@@ -89,7 +89,8 @@ Images SetAside(const ImageCorpus& corpus, Counts quotas, Images& rest) {
         std::ranges::all_of(copies, [&](const Image* image) { return left[image->label] > 0; });
     for (const Image* image : copies) {
       (take ? taken : kept).push_back(image);
-      take ? --quotas[image->label] : ++left[image->label];
+      if (take) --quotas[image->label];
+      if (!take) ++left[image->label];
     }
   }
   rest = std::move(kept);

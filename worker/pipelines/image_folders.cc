@@ -67,7 +67,7 @@ absl::StatusOr<std::vector<Entry>> FindClasses(const ImageInput& input) {
   }
   if (entries.empty()) return BadInput(Quoted(input.path), " is not a folder of PNG or JPEG");
   const auto enter = [](Entry& entry) {
-    entry.side = SideOf(entry.folder);
+    if (SideOf(entry.folder) != Side::kUnmarked) entry.side = SideOf(entry.folder);
     entry.Descend();
   };
   // A lone folder that is mostly subfolders is no class, and the pictures loose in it are strays.
@@ -97,6 +97,13 @@ absl::StatusOr<std::vector<Entry>> ListPictures(const std::vector<ImageInput>& i
   for (const ImageInput& input : inputs) {
     ERODE_ASSIGN_OR_RETURN(std::vector<Entry> found, FindClasses(input));
     std::ranges::move(found, std::back_inserter(entries));
+  }
+  const auto is_classless = [](const Entry& entry) {
+    return SideOf(entry.folder) != Side::kUnmarked;
+  };
+  if (std::ranges::all_of(entries, is_classless)) {
+    return BadInput(Quoted(entries[0].file->name), " has no class; give ",
+                    Quoted(entries[0].folder), " a subfolder for each class");
   }
   if (std::ranges::count(entries, Side::kTest, &Entry::side) > 0) {
     std::erase_if(entries, [](const Entry& entry) { return entry.side == Side::kValidation; });

@@ -10,12 +10,27 @@ namespace {
 
 // A worker with no model, and what its allocator keeps for reuse.
 constexpr int64_t kProgramBytes = 256 << 20;
-// Inference takes batches of about this many pixels.
-constexpr int64_t kBatchPixels = 1 << 18;
+// The CPU's kernels keep up to this much of the weights in their own form, and round channels up.
+constexpr int64_t kPackedBytes = 256 << 20;
+constexpr int64_t kChannelsAtOnce = 16;
+// Inference takes up to this many images at once, and so many values in a layer.
+constexpr int64_t kBatchImages = 256;
+constexpr int64_t kBatchValues = 1 << 23;
 constexpr int64_t kValueBytes = sizeof(float);
 
 int64_t WeightBytes(const ImageGraph& graph) {
   return graph.anatomy().CountWeights() * kValueBytes;
+}
+
+// The values that one image takes in a layer.
+int64_t Room(const ImageGraph::Layer& layer) {
+  const int64_t groups = (layer.config.channels() + kChannelsAtOnce - 1) / kChannelsAtOnce;
+  return groups * kChannelsAtOnce * layer.side * layer.side;
+}
+
+// A filter of 3 by 3 becomes one of 6 by 6.
+int64_t PackedBytes(const ImageGraph& graph) {
+  return std::min(4 * WeightBytes(graph), kPackedBytes);
 }
 
 }  // namespace
@@ -26,32 +41,30 @@ RunEstimate EstimateImageRun(const v1::Study& study, const ImageGraph& graph) {
   for (const ImageGraph::Layer& layer : graph.layers()) {
     const auto weights = static_cast<double>(graph.anatomy().tensors[layer.weight].size());
     per_image += 2 * weights * layer.side * layer.side;
-    widest = std::max(widest, layer.features());
+    widest = std::max(widest, Room(layer));
   }
   int64_t images = 0;
   for (const v1::PreparedEvaluation& prepared : study.evaluations()) {
     if (prepared.kind() != kClassification.kind) continue;
     images += DetailsOf<v1::PreparedClassification>(prepared).images().labels_size();
   }
-  const int64_t size = graph.network().size();
   // A layer's input, output and shortcut, and its own working space.
-  const int64_t working =
-      6 * widest * kValueBytes * std::max<int64_t>(kBatchPixels / (size * size), 1);
-  // The blob, its message and the evaluators' own; and for the weights, the working copy and the
-  // form that the kernels read.
-  const auto study_bytes = static_cast<int64_t>(3 * study.ByteSizeLong());
-  return {kProgramBytes + study_bytes + (5 * WeightBytes(graph)) + working,
+  const int64_t working = 6 * kValueBytes * std::clamp(kBatchValues, widest, kBatchImages * widest);
+  // Each is a blob, the message that is read from it, and a working copy.
+  const int64_t copies = 3 * (static_cast<int64_t>(study.ByteSizeLong()) + WeightBytes(graph));
+  return {kProgramBytes + copies + PackedBytes(graph) + working,
           per_image * static_cast<double>(images)};
 }
 
 int64_t EstimateImageTrainingBytes(const ImageGraph& graph, int64_t batch_size,
                                    int64_t dataset_bytes) {
-  int64_t features = 0;
-  for (const ImageGraph::Layer& layer : graph.layers()) features += layer.features();
-  // Weights and velocities in use, as a message to save and as its bytes; gradients; the kernels'
-  // form. Each layer keeps its output before and after its norm, and has a gradient.
-  return kProgramBytes + (2 * dataset_bytes) + (9 * WeightBytes(graph)) +
-         (4 * batch_size * features * kValueBytes);
+  int64_t values = 0;
+  for (const ImageGraph::Layer& layer : graph.layers()) values += Room(layer);
+  // Weights and velocities in use, as a message to save and as its bytes, then gradients and the
+  // kernels' working space. Each layer keeps its output before and after its norm, and has a
+  // gradient.
+  return kProgramBytes + (2 * dataset_bytes) + (9 * WeightBytes(graph)) + PackedBytes(graph) +
+         (4 * batch_size * values * kValueBytes);
 }
 
 }  // namespace erode

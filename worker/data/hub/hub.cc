@@ -76,11 +76,12 @@ absl::Status GatherWeights(const std::filesystem::path& snapshot, Obtain obtain)
   return absl::OkStatus();
 }
 
-// Whether a configuration is timm's or that of one of erode's checkpoints of an image model.
+// By the keys that timm and transformers give an image model, which has no tokenizer.
 bool IsForImages(const std::filesystem::path& config) {
   const auto json =
       nlohmann::json::parse(ReadFile(config).value_or(""), nullptr, /*allow_exceptions=*/false);
-  return json.contains("pretrained_cfg") || json.contains("input_size");
+  return json.contains("pretrained_cfg") || json.contains("input_size") ||
+         json.contains("num_channels");
 }
 
 // Obtains every file that erode needs. Weights come last, so that an unusable model is refused

@@ -15,9 +15,9 @@ struct HubSnapshot {
   std::string commit;
 };
 
-// Makes sure that the standard cache holds what erode needs of `id`: its configuration, tokenizer
-// and safetensors weights. `id` is "org/name" or "name", optionally followed by "@revision": a
-// branch, tag or commit. Any number of threads and processes may share the cache.
+// Makes sure that the standard cache holds what erode needs of `id`: its configuration, any
+// tokenizer and its safetensors weights. `id` is "org/name" or "name", optionally followed by
+// "@revision": a branch, tag or commit. Any number of threads and processes may share the cache.
 //
 // A cached model costs one request, or none when the revision is a commit. If the hub cannot be
 // reached, the cached model is used and a warning logged. During downloads `report` is called about
