@@ -13,6 +13,7 @@ function(erode_test name)
 endfunction()
 
 add_subdirectory(worker/chat)
+add_subdirectory(worker/images)
 add_subdirectory(worker/text)
 add_subdirectory(worker/tokenizer)
 erode_library(random_model SOURCES worker/random_image_model.cc worker/random_model.cc
@@ -32,8 +33,8 @@ target_link_libraries(engine_bench PRIVATE erode_random_model)
 
 erode_test(algorithms
   SOURCES worker/erosion/random_test.cc worker/erosion/selection_test.cc
-          worker/models/token_tree_test.cc worker/training/adam_test.cc
-          worker/training/strategies_test.cc
+          worker/images/batch_test.cc worker/models/token_tree_test.cc
+          worker/training/adam_test.cc worker/training/strategies_test.cc
   USES erode_retraining erode_training)
 
 if(ERODE_SERVICE)

@@ -9,6 +9,7 @@ import shutil
 import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
 from harness import STORY
+from image_models import pictures, write_folders
 from messages import decode, describe, encode
 from scripted_coordinator import PLAN, RUN, TRAIN, noise_spec, results
 from text_cnn import reviews, write_csv
@@ -67,13 +68,22 @@ def test_a_forged_source_leads_nowhere(coordinator, runs, tmp_path, source):
     assert "is outside your data roots" in message or "is not a hub id" in message
 
 
+def text_model(folder):
+    data = {"files": [{"path": str(write_csv(folder / "reviews.csv", reviews(40)))}]}
+    model = {"architecture": 1, "embedding_size": 5, "filters": 3, "widths": [2, 3]}
+    return model | {"train": {"data": data, "epochs": 2, "holdout": 0.3}}
+
+
+def image_model(folder):
+    files = [{"path": str(write_folders(folder / "images", *pictures(8, classes=2, size=4)))}]
+    training = {"images": {"files": files, "size": 4}, "epochs": 1, "probe": 0}
+    return {"architecture": 6, "width": 0.05, "train": training | {"prune": {"keep": 0.5}}}
+
+
 class Trained:
     """The tasks of a small sweep that trains its model, each of which has been done."""
 
-    def __init__(self, coordinator, folder):
-        data = {"files": [{"path": str(write_csv(folder / "reviews.csv", reviews(40)))}]}
-        model = {"architecture": 1, "embedding_size": 5, "filters": 3, "widths": [2, 3]}
-        model["train"] = {"data": data, "epochs": 2, "holdout": 0.3}
+    def __init__(self, coordinator, model):
         self.spec = noise_spec("", "", seeds=1) | {"model": [model]}
         self.spec["evaluate"] = [{"classification": {"per_item": True}}]
         self.training, self.listing = coordinator.plan(self.spec)
@@ -87,7 +97,7 @@ class Trained:
 
 
 def test_a_trained_model_serves_only_its_owner(coordinator, worker, tmp_path):
-    trained = Trained(coordinator, tmp_path)
+    trained = Trained(coordinator, text_model(tmp_path))
     assert results(*coordinator.do(trained.runs[0]))
     task = with_study(coordinator, trained.runs[0], lambda study: study, "eve")
     assert coordinator.do(task, owner="eve") == ["there is no such blob"]
@@ -112,7 +122,7 @@ def spoil(rng, kind, message):
         match field.type:
             case Field.TYPE_MESSAGE:
                 return spoil(rng, field.message_type, value or {})
-            case Field.TYPE_DOUBLE:
+            case Field.TYPE_DOUBLE | Field.TYPE_FLOAT:
                 return rng.choice([0, -1, 2, 1e-300, 1e300, math.inf, math.nan])
             case Field.TYPE_STRING:
                 return rng.choice(["", "?", "each", "battery", "generation", "classification"])
@@ -194,8 +204,9 @@ def test_no_forged_study_of_a_language_model_harms_the_worker(coordinator, guard
     assert_survives(coordinator, sound, forge)
 
 
-def test_no_forged_training_or_trained_model_harms_the_worker(coordinator, guarded, tmp_path):
-    trained = Trained(coordinator, tmp_path)
+@pytest.mark.parametrize("make", [text_model, image_model])
+def test_no_forged_training_or_trained_model_harms_the_worker(coordinator, guarded, tmp_path, make):
+    trained = Trained(coordinator, make(tmp_path))
 
     def spoil_blob(rng, kind, digest):
         message = spoil(rng, kind, decode(kind, coordinator.blobs["ada", digest]))
