@@ -35,7 +35,7 @@ int64_t PackedBytes(const ImageGraph& graph) {
 
 }  // namespace
 
-RunEstimate EstimateImageRun(const v1::Study& study, const ImageGraph& graph) {
+RunEstimate EstimateImageRun(const v1::Study& study, const ImageGraph& graph, bool spares_layers) {
   double per_image = 0;
   int64_t widest = 0;
   for (const ImageGraph::Layer& layer : graph.layers()) {
@@ -52,7 +52,9 @@ RunEstimate EstimateImageRun(const v1::Study& study, const ImageGraph& graph) {
   const int64_t working = 6 * kValueBytes * std::clamp(kBatchValues, widest, kBatchImages * widest);
   // Each is a blob, the message that is read from it, and a working copy.
   const int64_t copies = 3 * (static_cast<int64_t>(study.ByteSizeLong()) + WeightBytes(graph));
-  return {kProgramBytes + copies + PackedBytes(graph) + working,
+  const int64_t cached =
+      spares_layers ? std::min(images * widest * kValueBytes, EngineOptions().cache_bytes) : 0;
+  return {kProgramBytes + copies + PackedBytes(graph) + cached + working,
           per_image * static_cast<double>(images)};
 }
 

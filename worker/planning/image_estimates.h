@@ -9,7 +9,8 @@
 
 namespace erode {
 
-RunEstimate EstimateImageRun(const v1::Study& study, const ImageGraph& graph);
+// Runs that spare the first layers cache what those give.
+RunEstimate EstimateImageRun(const v1::Study& study, const ImageGraph& graph, bool spares_layers);
 
 // `graph` is that before any pruning.
 int64_t EstimateImageTrainingBytes(const ImageGraph& graph, int64_t batch_size,

@@ -132,15 +132,17 @@ absl::StatusOr<int64_t> EstimateTraining(const v1::TrainPlan& training, const Sh
   return EstimateImageTrainingBytes(graph, batch_size, bytes);
 }
 
-absl::StatusOr<RunEstimate> EstimateRun(const v1::Grid& grid, const v1::Study& study, const Shape& shape) {
+absl::StatusOr<RunEstimate> EstimateRun(const v1::Grid& grid, const v1::Study& study,
+                                        const Shape& shape) {
   if (shape.network.layers().empty()) return EstimateTextCnnRun(study, shape.model.anatomy());
   ERODE_ASSIGN_OR_RETURN(const ImageGraph graph, ImageGraph::Build(shape.network));
-  RunEstimate estimate = EstimateImageRun(study, graph);
+  RunEstimate estimate = EstimateImageRun(study, graph, !grid.layers().empty());
   // A worker retrains between runs, and keeps their study meanwhile.
   if (!RetrainingsOf(grid).empty()) {
     const int64_t image_bytes = int64_t{3} * shape.network.size() * shape.network.size();
-    estimate.memory_bytes += EstimateImageTrainingBytes(
-        graph, RetrainSettingsOf(grid).batch_size(), image_bytes * (study.pool_size() + study.probe_size()));
+    estimate.memory_bytes +=
+        EstimateImageTrainingBytes(graph, RetrainSettingsOf(grid).batch_size(),
+                                   image_bytes * (study.pool_size() + study.probe_size()));
   }
   return estimate;
 }
