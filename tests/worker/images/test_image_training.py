@@ -26,6 +26,7 @@ METHODS = [
     "training_noise",
     "synapse_pruning",
     "neuron_deactivation",
+    "synaptic_decay",
 ]
 
 
@@ -57,7 +58,8 @@ def assert_measured_as_in_pytorch(results, folder, **where):
 
 
 def test_every_method_is_measured_as_pytorch_measures_its_checkpoint(service, cifar, tmp_path):
-    grid = {"method": METHODS, "sigma": 0.02, "fraction": 0.25}
+    methods = [*METHODS[:-1], {"name": METHODS[-1], "steps": 1, "label": METHODS[-1]}]
+    grid = {"method": methods, "sigma": 0.02, "fraction": 0.25}
     spec = image_spec(cifar, grid)
     other = write_folders(tmp_path, TEST_IMAGES[:20], TEST_LABELS[:20], CLASSES)
     spec["evaluate"] += [
