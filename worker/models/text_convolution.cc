@@ -12,6 +12,7 @@
 #include <ATen/Parallel.h>
 
 #include "worker/models/kernel.h"
+#include "worker/models/wide_vectors.h"
 
 namespace erode {
 namespace {
@@ -193,14 +194,6 @@ ERODE_KERNEL void PoolWith(const Job& job) {
   } else {
     PoolLanes<R, true>(job);
   }
-}
-
-bool HasWideVectors() {
-#ifdef __x86_64__
-  return __builtin_cpu_supports("avx512vl") != 0;
-#else
-  return false;
-#endif
 }
 
 ERODE_VECTORIZED void PoolStrip(const Job& job) {
