@@ -54,7 +54,7 @@ class Exporter {
   }
 
   absl::StatusOr<CsvWriter*> Metrics() {
-    return File("metrics.csv", {"evaluation", "scope", "metric", "value", "undefined"});
+    return File("metrics.csv", {"evaluation", "scope", "metric", "value", "undefined", "floor"});
   }
 
   absl::Status AddMetrics(const CsvCells& start, const v1::Result& result) {
@@ -64,8 +64,11 @@ class Exporter {
       line.Text(result.evaluation())
           .Text(metric.scope())
           .Text(metric.name())
-          .Number(metric.value());
-      ERODE_RETURN_IF_ERROR(file->Write(line.Text(result.undefined_reason())));
+          .Number(metric.value())
+          .Text(metric.undefined_reason().empty() ? result.undefined_reason()
+                                                  : metric.undefined_reason());
+      ERODE_RETURN_IF_ERROR(
+          file->Write(metric.has_floor() ? line.Number(metric.floor()) : line.Text("")));
     }
     return absl::OkStatus();
   }

@@ -10,7 +10,8 @@ erode_library(store
   USES erode_rpc erode_spec libpqxx::pqxx nlohmann_json::nlohmann_json PostgreSQL::PostgreSQL)
 erode_embed(erode_store ${PROJECT_SOURCE_DIR}/migrations/001_sweeps.sql
                         ${PROJECT_SOURCE_DIR}/migrations/002_cluster.sql
-                        ${PROJECT_SOURCE_DIR}/migrations/003_views.sql)
+                        ${PROJECT_SOURCE_DIR}/migrations/003_views.sql
+                        ${PROJECT_SOURCE_DIR}/migrations/004_geometry.sql)
 
 erode_library(server
   SOURCES credentials.cc metrics.cc rpc/admin_service.cc rpc/blob_service.cc rpc/gate.cc

@@ -13,6 +13,8 @@ absl::Span<const std::string_view> Migrations() {
 #include "embedded/002_cluster.sql.inc"
       ,
 #include "embedded/003_views.sql.inc"
+      ,
+#include "embedded/004_geometry.sql.inc"
   });
   return kScripts;
 }

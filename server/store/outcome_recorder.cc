@@ -65,7 +65,8 @@ void CopyResults(Transaction& transaction, const std::vector<NewResult>& results
       metrics.write_values(each.id, position++, Printable(metric.scope()), Printable(metric.name()),
                            metric.value(), static_cast<int>(metric.direction()),
                            metric.has_floor() ? std::optional(metric.floor()) : std::nullopt,
-                           metric.headline(), metric.personal());
+                           metric.headline(), metric.personal(),
+                           Printable(metric.undefined_reason()));
     }
   }
   metrics.complete();

@@ -48,10 +48,12 @@ absl::Status ReadResults(Transaction& transaction, const Detail& detail, Runs& r
     result.set_blob(blob);
     ERODE_RETURN_IF_ERROR(MergeStored(tables, result));
   }
-  for (const auto& [id, position, scope, name, value, direction, floor, headline, personal] :
+  for (const auto& [id, position, scope, name, value, direction, floor, headline, personal,
+                    reason] :
        transaction.query<int64_t, int, std::string_view, std::string_view, double, int,
-                         std::optional<double>, bool, bool>(
-           R"(SELECT task_id, t.position, scope, name, value, direction, floor, headline, personal
+                         std::optional<double>, bool, bool, std::string_view>(
+           R"(SELECT task_id, t.position, scope, name, value, direction, floor, headline, personal,
+                     undefined_reason
               FROM task_results t JOIN metrics m USING (result_id)
               WHERE task_id = ANY($1) AND ($2 OR NOT personal) AND (headline OR NOT $3)
               ORDER BY task_id, t.position, m.position)",
@@ -64,6 +66,7 @@ absl::Status ReadResults(Transaction& transaction, const Detail& detail, Runs& r
     if (floor.has_value()) metric.set_floor(*floor);
     metric.set_headline(headline);
     metric.set_personal(personal);
+    metric.set_undefined_reason(reason);
   }
   return absl::OkStatus();
 }

@@ -218,6 +218,35 @@ TEST_F(DatabaseTest, MigrationsApplyOnceEvenSideBySide) {
   EXPECT_THAT(Migrate(database_).message(), testing::HasSubstr("upgrade erode"));
 }
 
+TEST_F(DatabaseTest, AnUpgradeKeepsResultsGrantsAndReadersOwnViews) {
+  Empty();
+  ASSERT_THAT(Migrate(database_, Migrations().first(3)), IsOk());
+  Sql("INSERT INTO users (name) VALUES ('owner')");
+  v1::Plan plan = PlanOf(1);
+  (*plan.mutable_tasks(0)->mutable_axes())["phase"] = "injured";
+  const int64_t id = Start(plan);
+  Sql(R"(INSERT INTO results (id, owner, key, undefined_reason, tables) VALUES (-1, 'owner', '', '', '');
+         INSERT INTO metrics VALUES (-1, 0, 'conv', 'capacity', 0.25, 1, 0.125, true, false);
+         INSERT INTO task_results SELECT id, 0, -1 FROM tasks WHERE kind = 'run';
+         UPDATE tasks SET state = 'done', evaluations = '{geometry}' WHERE kind = 'run';
+         CREATE ROLE upgraded_reader;
+         GRANT USAGE ON SCHEMA science TO upgraded_reader;
+         GRANT SELECT ON ALL TABLES IN SCHEMA science TO upgraded_reader;
+         CREATE VIEW science.own AS SELECT * FROM science.geometry;
+         CREATE TABLE before AS TABLE science.dose_response)");
+
+  ASSERT_THAT(Migrate(database_), IsOk());
+  EXPECT_EQ(ValueOf(Runs(id).at(0)), 0.25);
+  EXPECT_EQ(Runs(id).at(0).results(0).metrics(0).undefined_reason(), "");
+  EXPECT_EQ(Sql("SELECT capacity * 4 FROM science.own"), 1);
+  EXPECT_EQ(Sql(R"(SELECT count(*) FROM before b, science.dose_response now
+                   WHERE to_jsonb(now) @> to_jsonb(b))"),
+            1);
+  EXPECT_EQ(Sql(R"(SET LOCAL ROLE upgraded_reader;
+                   SELECT capacity_floor * 8 FROM science.geometry WHERE phase = 'injured')"),
+            1);
+}
+
 TEST_F(DatabaseTest, AMigrationThatFailsChangesNothing) {
   std::vector<std::string_view> scripts(Migrations().begin(), Migrations().end());
   scripts.insert(scripts.end(), {"DROP TABLE metrics CASCADE", "SELECT 1 / 0"});
