@@ -19,7 +19,7 @@ erode_library(commands
   SOURCES commands/accounts.cc commands/cli11.cc commands/command_line.cc commands/control.cc
           commands/credentials.cc commands/inspect.cc commands/launch.cc commands/local.cc
           commands/nodes.cc commands/options.cc commands/printing.cc commands/results.cc
-          commands/schedules.cc commands/transcripts.cc
+          commands/geometry.cc commands/schedules.cc commands/transcripts.cc
   USES erode_client CLI11::CLI11)
 target_compile_definitions(erode_commands PUBLIC CLI11_COMPILE)
 

@@ -12,6 +12,7 @@ int Main(int argc, char** argv) {
   AddControlCommands(line);
   AddResultCommands(line);
   AddTranscriptsCommand(line);
+  AddGeometryCommand(line);
   AddNodeCommands(line);
   AddScheduleCommands(line);
   AddLocalCommands(line);

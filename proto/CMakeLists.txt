@@ -17,7 +17,7 @@ endfunction()
 
 erode_protos(messages FOLDER erode/v1
              FILES images.proto interview.proto options.proto plan.proto results.proto spec.proto
-                   task.proto training.proto)
+                   task.proto training.proto geometry.proto)
 if(ERODE_SERVICE)
   erode_protos(services GRPC FOLDER erode/v1
                FILES admin_service.proto blob_service.proto schedule_service.proto

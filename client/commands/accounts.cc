@@ -8,10 +8,10 @@
 #include "client/commands/commands.h"
 #include "client/commands/options.h"
 #include "client/display/describe.h"
-#include "client/display/text_table.h"
 #include "client/session.h"
 #include "common/spec/reflection.h"
 #include "common/status.h"
+#include "common/text_table.h"
 #include "erode/v1/admin_service.grpc.pb.h"
 
 namespace erode {

@@ -10,6 +10,7 @@ void AddInspectCommands(CommandLine& line);
 void AddControlCommands(CommandLine& line);
 void AddResultCommands(CommandLine& line);
 void AddTranscriptsCommand(CommandLine& line);
+void AddGeometryCommand(CommandLine& line);
 void AddNodeCommands(CommandLine& line);
 void AddScheduleCommands(CommandLine& line);
 void AddLocalCommands(CommandLine& line);

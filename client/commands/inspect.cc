@@ -6,9 +6,9 @@
 #include "client/commands/printing.h"
 #include "client/display/describe.h"
 #include "client/display/progress.h"
-#include "client/display/text_table.h"
 #include "client/follow.h"
 #include "common/status.h"
+#include "common/text_table.h"
 
 namespace erode {
 namespace {

@@ -6,8 +6,8 @@
 #include "client/display/describe.h"
 #include "client/display/dose_summary.h"
 #include "client/display/largest_drifts.h"
-#include "client/display/text_table.h"
 #include "common/status.h"
+#include "common/text_table.h"
 
 namespace erode {
 namespace {

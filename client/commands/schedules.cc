@@ -4,10 +4,10 @@
 #include "client/commands/commands.h"
 #include "client/commands/options.h"
 #include "client/display/describe.h"
-#include "client/display/text_table.h"
 #include "client/session.h"
 #include "client/spec_loader.h"
 #include "common/status.h"
+#include "common/text_table.h"
 #include "erode/v1/schedule_service.grpc.pb.h"
 
 namespace erode {

@@ -7,7 +7,7 @@
 #include <absl/strings/str_join.h>
 
 #include "client/axes.h"
-#include "client/display/text_table.h"
+#include "common/text_table.h"
 
 namespace erode {
 namespace {

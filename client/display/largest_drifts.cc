@@ -6,7 +6,7 @@
 
 #include "client/axes.h"
 #include "client/display/dose_summary.h"
-#include "client/display/text_table.h"
+#include "common/text_table.h"
 
 namespace erode {
 namespace {

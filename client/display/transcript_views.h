@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "client/display/text_table.h"
 #include "client/transcripts.h"
+#include "common/text_table.h"
 
 namespace erode {
 

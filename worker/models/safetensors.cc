@@ -1,17 +1,13 @@
 #include "worker/models/safetensors.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include <cstring>
 
 #include <nlohmann/json.hpp>
 
-#include "common/files.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/models/dtype.h"
+#include "worker/models/mapped_file.h"
 
 namespace erode {
 namespace {
@@ -60,16 +56,11 @@ absl::StatusOr<StoredTensors> ReadHeader(std::span<const std::byte> file,
 }  // namespace
 
 absl::StatusOr<StoredTensors> MapSafetensors(const std::filesystem::path& path) {
-  ERODE_ASSIGN_OR_RETURN(const Descriptor file, Descriptor::Open(path, O_RDONLY));
-  struct stat facts{};
-  fstat(file.number(), &facts);
-  const auto size = static_cast<size_t>(facts.st_size);
-  if (size < sizeof(uint64_t)) return BadInput(path.string(), ": is empty or cut short");
-  void* address = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.number(), 0);
-  if (address == MAP_FAILED) return absl::ErrnoToStatus(errno, path.string());
-  const std::shared_ptr<const void> mapping(address, [size](void* start) { munmap(start, size); });
+  ERODE_ASSIGN_OR_RETURN(const MappedFile file, MapFile(path));
+  if (file.bytes.size() < sizeof(uint64_t))
+    return BadInput(path.string(), ": is empty or cut short");
   return At(path.string(), Catching(absl::StatusCode::kInvalidArgument, [&] {
-              return ReadHeader({static_cast<const std::byte*>(address), size}, mapping);
+              return ReadHeader(std::as_bytes(std::span(file.bytes)), file.mapping);
             }));
 }
 

@@ -10,11 +10,15 @@ namespace erode {
 
 TreeWalk::TreeWalk(const Decoder& decoder, const TokenTree& tree, ActivationCache& cache,
                    const WalkOptions& options)
-    : decoder_(decoder), tree_(tree), cache_(cache), paths_(decoder.config.blocks) {
+    : decoder_(decoder),
+      tree_(tree),
+      cache_(cache),
+      tap_(options.tap),
+      paths_(decoder.config.blocks) {
   const DecoderConfig& config = decoder.config;
   const int boundary = std::min(options.first_damaged_block, config.blocks - 1);
   if (const ActivationCache::Entry* found = cache.Find(tree.id, boundary)) found_ = *found;
-  if (!options.fill_cache || boundary == found_.block) return;
+  if (!options.fill_cache || tap_ || boundary == found_.block) return;
 
   const int64_t bytes = decoder.footprint().CacheBytes(tree, boundary, options.with_keys);
   if (!cache.MakeRoom(bytes, boundary, /*spare_latest=*/found_.block > 0)) return;
@@ -57,12 +61,13 @@ at::Tensor TreeWalk::Advance(KeySink sink) {
       return attention.Attend(queries, keys, values, scale);
     };
     hidden = pass.RunBlock(block, hidden, attend);
+    if (tap_ && !tap_(block, batch, hidden)) break;
   }
 
   first_row_ += batch.rows();
   ++next_;
   if (done() && kept_.block > 0) cache_.Add(kept_);
-  return batch.read_rows.empty() ? hidden : pass.Finish(hidden);
+  return batch.read_rows.empty() || tap_ ? hidden : pass.Finish(hidden);
 }
 
 }  // namespace erode

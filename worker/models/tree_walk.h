@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "worker/models/activation_cache.h"
@@ -14,6 +15,9 @@ struct WalkOptions {
   bool fill_cache = false;
   // Whether keys and values are wanted. All walks of one tree must agree on this.
   bool with_keys = false;
+  // Sees the output of each block that is run, and says whether to run the next. It must stop
+  // every batch at the same block. A walk with a tap fills no cache, and gives the head no input.
+  std::function<bool(int block, const TokenBatch& batch, const at::Tensor& hidden)> tap;
 };
 
 // Takes the batches of a tree through a decoder, in order, from the highest cached block that the
@@ -48,6 +52,7 @@ class TreeWalk {
   Decoder decoder_;
   const TokenTree& tree_;
   ActivationCache& cache_;
+  decltype(WalkOptions::tap) tap_;
   // An entry at block 0 stands for none.
   ActivationCache::Entry found_{};
   ActivationCache::Entry kept_{};

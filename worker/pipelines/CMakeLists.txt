@@ -4,8 +4,8 @@ erode_library(subjects
 erode_library(pipelines
   SOURCES battery.cc battery_items.cc battery_likelihood.cc battery_rows.cc battery_weights.cc
           battery_written.cc documents.cc generation.cc interview_plan.cc interviewer.cc
-          experiment.cc inputs.cc item_tree.cc
+          activations.cc experiment.cc geometry.cc geometry_plan.cc inputs.cc item_tree.cc
           perplexity.cc pipeline.cc untrusted.cc
           architecture.cc classification.cc labelled_texts.cc text_cnn_subject.cc text_dataset.cc
           cifar.cc image_architecture.cc image_dataset.cc image_folders.cc
-  USES erode_chat erode_subjects erode_text erode_tokenizer erode_training)
+  USES erode_analysis erode_chat erode_subjects erode_text erode_tokenizer erode_training)

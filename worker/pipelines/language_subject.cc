@@ -62,4 +62,17 @@ absl::StatusOr<std::vector<Tokens>> LanguageSubject::Generate(const TokenTree& t
   return std::move(generator).TakeResponses();
 }
 
+absl::Status LanguageSubject::Record(
+    const TokenTree& tree,
+    absl::FunctionRef<bool(int block, const TokenBatch& batch, const at::Tensor& hidden)> tap) {
+  const c10::InferenceMode inference;
+  for (TreeWalk walk({config(), folder_.layout(), weights()}, tree, *cache_, {.tap = tap});
+       !walk.done();) {
+    if (progress().abandon) return absl::CancelledError("the run was abandoned");
+    progress().tokens += walk.next().rows();
+    walk.Advance();
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace erode

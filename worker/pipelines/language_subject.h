@@ -32,6 +32,12 @@ class LanguageSubject : public Subject {
   absl::StatusOr<std::vector<Tokens>> Generate(const TokenTree& tree, const Decoding& decoding,
                                                uint32_t first_prompt = 0);
 
+  // Shows `tap` each block's output for each batch of the tree: [rows, width], or the read rows of
+  // the last block. A batch goes on to the next block only while `tap` returns true.
+  absl::Status Record(
+      const TokenTree& tree,
+      absl::FunctionRef<bool(int block, const TokenBatch& batch, const at::Tensor& hidden)> tap);
+
   void ForgetActivations() override;
 
   const DecoderConfig& config() const { return folder_.config(); }

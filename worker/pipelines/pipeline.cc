@@ -9,10 +9,7 @@ namespace erode {
 namespace {
 
 constexpr std::array kPipelines = {
-    &kBattery,
-    &kClassification,
-    &kGeneration,
-    &kPerplexity,
+    &kBattery, &kClassification, &kGeneration, &kGeometry, &kPerplexity,
 };
 
 }  // namespace

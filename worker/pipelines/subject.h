@@ -38,6 +38,9 @@ class Subject {
   // Frees what was cached about the inputs so far, for when they will not come again.
   virtual void ForgetActivations() {}
 
+  // Whether the run is no longer wanted. Long work between forward passes should then stop.
+  bool abandoned() const { return progress_.abandon; }
+
   const Model& model() const { return model_; }
   v1::Dtype dtype() const { return dtype_; }
 

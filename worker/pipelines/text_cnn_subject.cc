@@ -2,6 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
+#include "common/status.h"
+
 namespace erode {
 
 TextCnnSubject::TextCnnSubject(const TrainedModel& model, const EngineOptions& options,
@@ -37,6 +39,24 @@ absl::StatusOr<std::vector<float>> TextCnnSubject::Classify(const TextBatch& bat
   FindPeaks(missing, batch, /*with_starts=*/false);
   progress().tokens += std::ssize(batch.tokens) - (TextBatch::kGap * (batch.size() + 1L));
   return network_.Dense(values, peaks);
+}
+
+absl::Status TextCnnSubject::Record(
+    const TextBatch& batch,
+    absl::FunctionRef<void(int block, int text, const float* features)> visit) {
+  // A batch that does not recur leaves all its peaks in `fresh_`.
+  ERODE_ASSIGN_OR_RETURN(const std::vector<float> outputs, Classify(batch, /*recurs=*/false));
+  std::vector<float> features(network_.filters);
+  for (int text = 0; text < batch.size(); ++text) {
+    for (int block = 0; block < network_.convolutions(); ++block) {
+      for (int filter = 0; filter < network_.filters; ++filter) {
+        features[filter] = fresh_[block].values[fresh_[block].Index(text, filter)];
+      }
+      visit(block, text, features.data());
+    }
+    visit(network_.convolutions(), text, &outputs[int64_t{text} * network_.outputs]);
+  }
+  return absl::OkStatus();
 }
 
 void TextCnnSubject::ForgetActivations() {

@@ -22,6 +22,10 @@ class TextCnnSubject : public Subject {
   // The model's outputs, as [texts, outputs]. Only a batch that `recurs` is cached.
   absl::StatusOr<std::vector<float>> Classify(const TextBatch& batch, bool recurs);
 
+  // Shows `visit` what each block makes of each text: a convolution's peaks, or the outputs.
+  absl::Status Record(const TextBatch& batch,
+                      absl::FunctionRef<void(int block, int text, const float* features)> visit);
+
   void ForgetActivations() override;
 
  private:

@@ -155,6 +155,12 @@ absl::StatusOr<std::vector<Text>> HoldOut(Corpus& corpus, double share) {
   return held_out;
 }
 
+void NameClasses(const Corpus& corpus, v1::Vocabulary& vocabulary) {
+  std::vector<std::string> classes = corpus.classes.names();
+  std::ranges::sort(classes);
+  vocabulary.mutable_classes()->Assign(classes.begin(), classes.end());
+}
+
 v1::Vocabulary MakeVocabulary(const Corpus& corpus, size_t max_words) {
   std::vector<int64_t> uses(corpus.words.size());
   for (const Text& text : corpus.texts) {
@@ -169,9 +175,7 @@ v1::Vocabulary MakeVocabulary(const Corpus& corpus, size_t max_words) {
   v1::Vocabulary vocabulary;
   vocabulary.add_words("<unk>");
   for (const auto& [rank, word] : ranked) vocabulary.add_words(word);
-  std::vector<std::string> classes = corpus.classes.names();
-  std::ranges::sort(classes);
-  vocabulary.mutable_classes()->Assign(classes.begin(), classes.end());
+  NameClasses(corpus, vocabulary);
   return vocabulary;
 }
 
@@ -239,6 +243,27 @@ absl::StatusOr<v1::EncodedTexts> ReadEncodedTexts(const v1::LabelledTexts& data,
                                                   InputReader& inputs) {
   ERODE_ASSIGN_OR_RETURN(const Corpus corpus, ReadCorpus(data, inputs));
   return EncodeItems(corpus, corpus.texts, vocabulary);
+}
+
+absl::StatusOr<v1::EncodedTexts> ReadNamedTexts(const v1::LabelledTexts& data,
+                                                v1::Vocabulary& vocabulary, InputReader& inputs) {
+  ERODE_ASSIGN_OR_RETURN(const Corpus corpus, ReadCorpus(data, inputs));
+  NameClasses(corpus, vocabulary);
+  return Encode(corpus, corpus.texts, vocabulary);
+}
+
+bool IsSound(const v1::EncodedTexts& texts, int64_t words, int64_t classes) {
+  const auto all_below = [](const auto& values, int64_t end) {
+    return std::ranges::all_of(values, [&](int64_t value) { return value >= 0 && value < end; });
+  };
+  return texts.ends_size() == texts.labels_size() && std::ranges::is_sorted(texts.ends()) &&
+         all_below(texts.ends(), texts.words_size() + int64_t{1}) &&
+         all_below(texts.words(), words) && all_below(texts.labels(), classes);
+}
+
+std::span<const int32_t> WordsOf(const v1::EncodedTexts& texts, int64_t text) {
+  const int32_t begin = text == 0 ? 0 : texts.ends(text - 1);
+  return std::span(texts.words()).subspan(begin, texts.ends(text) - begin);
 }
 
 }  // namespace erode

@@ -12,6 +12,7 @@
 #include "worker/models/model_folder.h"
 #include "worker/pipelines/architecture.h"
 #include "worker/pipelines/pipeline.h"
+#include "worker/pipelines/text_dataset.h"
 #include "worker/text/words.h"
 
 namespace erode {
@@ -30,10 +31,7 @@ bool AllWithin(const Values& values, int64_t first, int64_t end) {
 }
 
 bool IsSound(const v1::EncodedTexts& texts, const v1::Vocabulary& vocabulary) {
-  return texts.ends_size() == texts.labels_size() && std::ranges::is_sorted(texts.ends()) &&
-         AllWithin(texts.ends(), 0, texts.words_size() + int64_t{1}) &&
-         AllWithin(texts.words(), 0, vocabulary.words_size()) &&
-         AllWithin(texts.labels(), 0, vocabulary.classes_size());
+  return erode::IsSound(texts, vocabulary.words_size(), vocabulary.classes_size());
 }
 
 absl::Status CheckOutline(const v1::StoredModel& outline) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <set>
 
+#include "erode/v1/geometry.pb.h"
 #include "erode/v1/plan.pb.h"
 #include "worker/models/anatomy.h"
 #include "worker/models/decoder_config.h"
@@ -24,6 +25,9 @@ RunEstimate EstimateLanguageRun(const v1::Study& study, const DecoderConfig& con
                                 bool on_cpu);
 
 RunEstimate EstimateTextCnnRun(const v1::Study& study, const Anatomy& anatomy);
+
+// What a prepared geometry needs on the host, besides the model and its forward passes.
+RunEstimate EstimateGeometry(const v1::PreparedGeometry& details);
 
 int64_t EstimateTrainingBytes(const Anatomy& anatomy, int64_t dataset_bytes);
 

@@ -44,7 +44,15 @@ RunEstimate EstimateImageRun(const v1::Study& study, const ImageGraph& graph, bo
     widest = std::max(widest, Room(layer));
   }
   int64_t images = 0;
+  RunEstimate analysis;
   for (const v1::PreparedEvaluation& prepared : study.evaluations()) {
+    if (prepared.kind() == kGeometry.kind) {
+      const auto details = DetailsOf<v1::PreparedGeometry>(prepared);
+      const RunEstimate own = EstimateGeometry(details);
+      analysis = {std::max(analysis.memory_bytes, own.memory_bytes),
+                  analysis.operations + own.operations};
+      images += details.images().labels_size();
+    }
     if (prepared.kind() != kClassification.kind) continue;
     images += DetailsOf<v1::PreparedClassification>(prepared).images().labels_size();
   }
@@ -54,8 +62,8 @@ RunEstimate EstimateImageRun(const v1::Study& study, const ImageGraph& graph, bo
   const int64_t copies = 3 * (static_cast<int64_t>(study.ByteSizeLong()) + WeightBytes(graph));
   const int64_t cached =
       spares_layers ? std::min(images * widest * kValueBytes, EngineOptions().cache_bytes) : 0;
-  return {kProgramBytes + copies + PackedBytes(graph) + cached + working,
-          per_image * static_cast<double>(images)};
+  return {kProgramBytes + copies + PackedBytes(graph) + cached + working + analysis.memory_bytes,
+          (per_image * static_cast<double>(images)) + analysis.operations};
 }
 
 int64_t EstimateImageTrainingBytes(const ImageGraph& graph, int64_t batch_size,

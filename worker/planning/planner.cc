@@ -14,17 +14,33 @@
 namespace erode {
 namespace {
 
-// No evaluation suits both kinds of model, so after this a spec's models are all of one kind.
+// A spec's models are all planned in one way: either workers train them or they do not.
+absl::Status CheckKinds(const v1::SweepSpec& spec) {
+  const auto kind = [](const v1::Model& model) {
+    return absl::StrCat(ModelLabel(model), " is a ",
+                        model.has_train() ? "classifier" : "language model");
+  };
+  for (int i = 1; i < spec.model_size(); ++i) {
+    if (spec.model(i).has_train() == spec.model(0).has_train()) continue;
+    return BadInput(ElementPath("model", i), ": ", kind(spec.model(i)), ", and ",
+                    kind(spec.model(0)), "; give each kind a sweep of its own");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckPairing(const v1::Model& model, const v1::Evaluation& evaluation, int index) {
   const Field& kind = *KindOf(evaluation);
   ERODE_ASSIGN_OR_RETURN(const Pipeline* pipeline, FindPipeline(kind.name()));
-  if (model.has_train() == (pipeline->prepare_trained != nullptr)) return absl::OkStatus();
+  if (model.has_train() ? pipeline->prepare_trained != nullptr : pipeline->prepare != nullptr) {
+    return absl::OkStatus();
+  }
   const std::string path = FieldPath(ElementPath("evaluate", index), kind);
   return model.has_train()
              ? BadInput(path, ": is for language models, and ", ModelLabel(model),
                         " is a classifier; use classification")
              : BadInput(path, ": is for classifiers such as `architecture: text_cnn`, and ",
-                        ModelLabel(model), " is a language model");
+                        ModelLabel(model), " has no `train`. A pretrained image model needs ",
+                        "`train: {images: FOLDER}`, with `epochs: 0` to study it as it is");
 }
 
 absl::StatusOr<Tokenizer> LoadTokenizer(const ModelFolder& model) {
@@ -81,6 +97,7 @@ absl::StatusOr<v1::Plan> PlanSweep(const v1::SweepSpec& spec, std::string_view p
       ERODE_RETURN_IF_ERROR(CheckPairing(model, spec.evaluate(i), i));
     }
   }
+  ERODE_RETURN_IF_ERROR(CheckKinds(spec));
   v1::Plan plan;
   plan.set_results_version(kResultsVersion);
   plan.set_device_kind(host.device_kind);
