@@ -9,7 +9,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from bench import battery, generation, perplexity, scheduler, sentiment
+from bench import battery, generation, geometry, perplexity, scheduler, sentiment
 from bench.timing import Comparison, Figure
 
 # Each workload, and how many times as fast as its peer erode must be.
@@ -18,6 +18,8 @@ WORKLOADS: dict[str, tuple[Callable[[Path], Comparison], float]] = {
     "battery-one-token": (partial(battery.compare, longest_choice=1), 2),
     "generation": (partial(generation.compare, prompts=16), 2.5),
     "generation-76": (partial(generation.compare, prompts=76), 2),
+    "geometry": (partial(geometry.compare, peer="qp"), 50),
+    "geometry-nnls": (partial(geometry.compare, peer="nnls"), 4),
     "perplexity": (perplexity.compare, 2),
     "scheduler": (scheduler.compare, 100),
     "sentiment": (sentiment.compare_sweep, 10),

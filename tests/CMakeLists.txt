@@ -12,6 +12,7 @@ function(erode_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1 TIMEOUT 300)
 endfunction()
 
+add_subdirectory(worker/analysis)
 add_subdirectory(worker/chat)
 add_subdirectory(worker/images)
 add_subdirectory(worker/text)

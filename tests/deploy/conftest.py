@@ -1,3 +1,4 @@
+import itertools
 import json
 import urllib.parse
 import urllib.request
@@ -11,8 +12,7 @@ from deployment import DEPLOY, LabPostgres, Rehearsal
 from harness import STORY, wait_for
 from psycopg.rows import dict_row
 from scripted_worker import ScriptedWorker, metric
-
-GEOMETRY = ["capacity", "radius", "dimension", "center_correlation", "rank"]
+from text_cnn import reviews, write_csv
 
 
 class Prometheus(Daemon):
@@ -43,27 +43,29 @@ class Prometheus(Daemon):
         return [float(series["value"][1]) for series in self.get("query", query=query)["result"]]
 
 
-def geometry_runs():
-    """No evaluation gives geometry yet. Layers come in an order that is not the alphabet's."""
-    for sigma in (0, 1):
-        for seed in (1, 2):
-            axes = {
-                "model": "net",
-                "method": "gaussian_noise",
-                "sigma": f"{sigma}",
-                "seed": f"{seed}",
-            }
-            metrics = [
-                metric(name, 1000 * number + 100 * sigma + 10 * depth + seed, scope=layer)
-                for depth, layer in enumerate(["input", "9", "10"])
-                for number, name in enumerate(GEOMETRY)
-            ]
-            yield axes, {"geometry": {"metrics": metrics}}
+def geometry_spec(model, folder):
+    """Its evaluation has a name of its own, and its largest dose makes the later blocks overflow."""
+    rows = [(text, f"a/{label}") for text, label in reviews(16)]
+    options = {"data": write_csv(folder / "reviews.csv", rows), "samples": 20}
+    grid = {"method": "gaussian_noise", "sigma": [0.1, 1e30], "layers": "2", "seeds": [1, 2]}
+    return {"model": model, "grid": grid, "evaluate": [{"name": "shape", "geometry": options}]}
+
+
+def course_runs():
+    """An intact run, and courses of two steps that differ in one axis each. A value is its place."""
+    points = [{"method": "none"}]
+    for step, retraining, size in itertools.product([1, 2], ["random", "entropy"], [5, 10]):
+        axes = {"step": f"{step}", "retraining": retraining, "retrain_size": f"{size}"}
+        points.append(axes | {"method": "none", "phase": "retrained"})
+        for dose, phase in itertools.product([0.25, 0.5], ["injured", "retrained"]):
+            points.append(axes | {"method": "decay", "fraction": f"{dose * step}", "phase": phase})
+    for place, axes in enumerate(points):
+        yield axes, {"perplexity": {"metrics": [metric("perplexity", place)]}}
 
 
 @pytest.fixture(scope="session")
 def lab(programs, gpt2, tmp_path_factory):
-    """A monitored cluster after a real `sweep`, two real `nights` and a scripted `geometry`.
+    """A monitored cluster after a real `sweep`, `geometry` and two `nights`, and scripted `courses`.
 
     `read` runs SQL as the read-only role.
     """
@@ -84,9 +86,10 @@ def lab(programs, gpt2, tmp_path_factory):
         # With a user's token, the real worker leaves the scripted sweeps alone.
         user, scripter = cluster.user("night-owl"), cluster.user("scripter")
         cluster.worker(f"--metrics=127.0.0.1:{ports['erode-worker']}", token_file=user.token_file)
-        geometry = ScriptedWorker(cluster, scripter, spec).finish(list(geometry_runs()))
+        courses = ScriptedWorker(cluster, scripter, spec).finish(list(course_runs()))
         wait_for(lambda: prometheus.values("up") == [1, 1])
         sweep = user.sweep(spec | {"name": 'it\'s a "sweep"'})
+        geometry = user.sweep(geometry_spec(gpt2, folder))
         user("schedule", "add", "nightly", user.write(spec), "--cron=0 0 29 2 *", "--fresh-seeds")
         nights = []
         for _ in range(2):
@@ -105,6 +108,7 @@ def lab(programs, gpt2, tmp_path_factory):
             sweep=sweep,
             nights=nights,
             geometry=geometry,
+            courses=courses,
             read=lambda *statement: reader.execute(*statement).fetchall(),
             script=lambda runs, **more: ScriptedWorker(cluster, scripter, spec | more).finish(runs),
         )

@@ -38,7 +38,7 @@ def test_prometheus_scrapes_both_programs(lab):
         2
     ]
     done = 'erode_worker_runs_total{job="erode-worker",outcome="done"}'
-    wait_for(lambda: lab.prometheus.values(done) == [3 * 17])
+    wait_for(lambda: lab.prometheus.values(done) == [3 * 17 + 5])
 
 
 def test_every_query_of_the_fleet_has_data(lab):
@@ -53,7 +53,7 @@ def test_every_query_of_the_fleet_has_data(lab):
 
 @pytest.mark.parametrize("name", SCIENCE)
 def test_every_query_of_the_science_has_data(lab, name):
-    sweep = lab.geometry if name == "geometry" else lab.sweep.sweep["id"]
+    sweep = (lab.geometry if name == "geometry" else lab.sweep).sweep["id"]
     variables = {}
     for variable, query in variable_queries(DASHBOARDS[name]).items():
         options = [next(iter(row.values())) for row in lab.read(expand(query, variables))]
@@ -63,7 +63,8 @@ def test_every_query_of_the_science_has_data(lab, name):
 
     for panel in DASHBOARDS[name]["panels"]:
         [target] = panel["targets"]
-        rows = lab.read(expand(target["rawSql"], variables))
+        steps = {"sweep": str(lab.courses)} if panel["title"] == "By step" else {}
+        rows = lab.read(expand(target["rawSql"], variables | steps))
         assert rows, panel["title"]
         if panel["type"] == "xychart":
             [series] = panel["options"]["series"]
@@ -74,6 +75,20 @@ def test_every_query_of_the_science_has_data(lab, name):
         elif panel["type"] == "timeseries":
             assert list(rows[0])[:2] == ["time", "metric"]
             assert len({(row["time"], row["metric"]) for row in rows}) == len(rows)
+
+
+def test_no_panel_merges_courses_or_phases(lab):
+    variables = {"sweep": str(lab.courses), "evaluation": "perplexity", "metric": "perplexity"}
+    rows = {
+        panel["title"]: lab.read(expand(panel["targets"][0]["rawSql"], variables))
+        for panel in DASHBOARDS["dose-response"]["panels"]
+    }
+    assert [row["mean"] for row in rows["Intact"]] == [0]
+    for title in ["By step", "Every point"]:
+        assert sorted(row["mean"] for row in rows[title]) == list(range(1, 41))
+    curves = [rows["By step"][at : at + 2] for at in range(0, 40, 2)]
+    assert all(a["curve"] == b["curve"] and b["mean"] - a["mean"] == 20 for a, b in curves)
+    assert len({(row["curve"], row["fraction"]) for row in rows["By fraction"]}) == 32
 
 
 @pytest.mark.parametrize("text", ["", "it's", "x' OR true --", '\\"\\'])

@@ -15,6 +15,7 @@ from deployment import ROOT
 from scripted_worker import metric
 
 VIEWS = {"sweeps", "runs", "metrics", "dose_response", "geometry", "nightly", "drift"}
+VIEWS |= {"class_geometry"}
 POINT = ("model", "method", "layers", "sigma", "fraction", "evaluation", "scope", "metric")
 
 
@@ -84,14 +85,55 @@ def test_nights_and_their_drift(lab):
         assert row["relative_change"] == pytest.approx((new - old) / old, abs=1e-12)
 
 
-def test_geometry_has_a_row_for_each_layer_in_order(lab):
-    rows = rows_of(lab, "geometry", lab.geometry)
-    assert len(rows) == 6
+def mean_of(rows, column):
+    values = [float(row[column]) for row in rows if row[column] not in ("", "nan")]
+    return pytest.approx(statistics.mean(values), rel=1e-12) if values else None
+
+
+def test_geometry_has_the_means_floors_and_reasons_of_each_layer(lab):
+    rows = rows_of(lab, "geometry", lab.geometry.sweep["id"])
+    assert len(rows) == 3 * 4
     for row in rows:
-        assert row["layer"] == ["input", "9", "10"][row["depth"]]
-        names = ["capacity", "radius", "dimension", "center_correlation", "rank"]
-        first = 100 * row["sigma"] + 10 * row["depth"] + 1.5
-        assert [row[name] for name in names] == [first + 1000 * number for number in range(5)]
+        assert (row["evaluation"], row["layer"]) == ("shape", f"transformer.h.{row['depth']}")
+        where = {"sigma": row["sigma"] or "", "scope": row["layer"]}
+        for name in ["capacity", "radius", "dimension", "center_correlation", "rank", "cka", "rsa"]:
+            exported = lab.geometry.table("metrics", metric=name, **where)
+            assert row[name] == mean_of(exported, "value")
+            assert row.get(f"{name}_floor") == mean_of(exported, "floor")
+        spoilt = row["sigma"] == 1e30 and row["depth"] >= 2
+        assert (row["runs"], row["undefined"]) == ((0, 2) if spoilt else (len(exported), 0))
+        assert row["undefined_reason"] == (exported[0]["undefined"] if spoilt else None)
+
+
+def test_class_geometry_has_the_means_of_each_class(lab):
+    rows = rows_of(lab, "class_geometry", lab.geometry.sweep["id"])
+    assert len(rows) == 2 * (3 * 4 - 2) and {row["class"] for row in rows} == {"a/bad", "a/good"}
+    for row in rows:
+        where = {"sigma": row["sigma"] or "", "scope": f"{row['layer']}/{row['class']}"}
+        for name in ["capacity", "radius", "dimension"]:
+            exported = lab.geometry.table("metrics", metric=f"class_{name}", **where)
+            assert row[name] == mean_of(exported, "value")
+
+
+def test_layers_keep_their_order_in_each_geometry(lab):
+    layers = {"geometry": ["input", "9", "10"], "late": ["10"]}
+    results = {
+        name: {"metrics": [metric("capacity", 1, scope=layer) for layer in scopes]}
+        for name, scopes in layers.items()
+    }
+    results["other"] = {"metrics": [metric("rank", 1, scope="9")]}
+    rows = rows_of(lab, "geometry", lab.script([({}, results)]))
+    assert len(rows) == 4
+    assert all(row["layer"] == layers[row["evaluation"]][row["depth"]] for row in rows)
+
+
+@pytest.mark.parametrize("view", ["runs", "metrics", "dose_response"])
+def test_the_axes_of_retraining_are_columns(lab, view):
+    rows = rows_of(lab, view, lab.courses)
+    assert len(rows) == 41
+    for row in rows:
+        for name, kind in [("retraining", str), ("retrain_size", int), ("phase", str)]:
+            assert row[name] == (kind(row["axes"][name]) if row["step"] else None)
 
 
 def test_any_doubles_can_be_averaged(lab):
@@ -169,7 +211,8 @@ def test_an_axis_that_is_no_number_breaks_nothing(lab):
 @pytest.fixture(scope="module")
 def private(lab):
     """A sweep in which all that must be withheld says "secret" or 777777."""
-    personal = [metric("secret", 777777, scope="secret", floor=777777, personal=True)] * 2000
+    fields = {"scope": "secret", "floor": 777777, "undefined_reason": "secret", "personal": True}
+    personal = [metric("secret", 777777, **fields)] * 2000
     table = {"name": "secret", "columns": [{"texts": [base64.b64encode(b"secret").decode()]}]}
     result = {"metrics": [metric("open", 1, scope="1"), *personal], "tables": [table]}
     runs = [({"seed": "1"}, {"geometry": result}), ({"seed": "2"}, "a secret error")]
@@ -279,7 +322,7 @@ def test_reading_one_sweep_passes_over_the_others(lab):
         root.execute(FILL.format(stored))
         for view in sorted(VIEWS):
             for where in (f"sweep_id = {lab.nights[1]}", "schedule = 'nightly'"):
-                if view == "geometry" and "schedule" in where:
+                if view.endswith("geometry") and "schedule" in where:
                     continue
                 query = f"EXPLAIN ANALYZE SELECT * FROM science.{view} WHERE {where}"
                 plan = "\n".join(line for (line,) in root.execute(query))

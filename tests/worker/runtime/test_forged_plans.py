@@ -236,3 +236,25 @@ def test_no_forged_training_or_trained_model_harms_the_worker(coordinator, guard
         return coordinator.do(trained.training | task)[0]
 
     assert_survives(coordinator, trained.runs[1], forge)
+
+
+@pytest.mark.parametrize("kind", ["language", "text", "image"])
+def test_no_forged_geometry_harms_the_worker(coordinator, guarded, gpt2, tmp_path, kind):
+    evaluate = [{"geometry": {"points": 2, "samples": 4}}]
+    if kind == "language":
+        texts = write_csv(tmp_path / "reviews.csv", reviews(4))
+        evaluate[0]["geometry"]["data"] = {"files": [{"path": str(texts)}]}
+        sound = coordinator.plan(noise_spec(gpt2, "") | {"evaluate": evaluate})[1]
+    else:
+        sound = (Trained if kind == "text" else TrainedOnImages)(coordinator, tmp_path, evaluate).runs[1]
+
+    def spoil_details(rng, study):
+        [prepared] = study["evaluations"]
+        details = spoil(rng, "PreparedGeometry", decode("PreparedGeometry", prepared["details"]))
+        prepared["details"] = encode("PreparedGeometry", details)
+        return study
+
+    def forge(rng):
+        return coordinator.do(with_study(coordinator, sound, lambda it: spoil_details(rng, it)))[0]
+
+    assert_survives(coordinator, sound, forge)

@@ -1,0 +1,5 @@
+erode_test(analysis SOURCES layer_survey_test.cc manifold_test.cc matrix_test.cc
+           USES erode_analysis)
+if(ERODE_SERVICE)
+  erode_test(npy SOURCES ../data/npy_test.cc USES erode_recordings)
+endif()
