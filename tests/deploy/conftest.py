@@ -56,7 +56,7 @@ def course_runs():
     points = [{"method": "none"}]
     for step, retraining, size in itertools.product([1, 2], ["random", "entropy"], [5, 10]):
         axes = {"step": f"{step}", "retraining": retraining, "retrain_size": f"{size}"}
-        points.append(axes | {"method": "none", "phase": "retrained"})
+        points.append(axes | {"method": "sham", "phase": "retrained"})
         for dose, phase in itertools.product([0.25, 0.5], ["injured", "retrained"]):
             points.append(axes | {"method": "decay", "fraction": f"{dose * step}", "phase": phase})
     for place, axes in enumerate(points):

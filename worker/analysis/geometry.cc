@@ -24,7 +24,7 @@ constexpr double kCoordinateNoise = 1e-24;
 
 constexpr std::string_view kCentral = "unstable: a class's centre lies at the mean of all";
 constexpr std::string_view kSwallowed =
-    "unstable: the centres span too few dimensions, and every shared factor swallows one";
+    "unstable: the centres span too few dimensions, and a shared factor swallows one";
 
 LayerGeometry Undefined(std::string_view reason) {
   return {.undefined_reason = std::string(reason)};

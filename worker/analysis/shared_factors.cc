@@ -280,6 +280,7 @@ std::optional<Matrix> FindSharedFactors(const Matrix& centers) {
     const Matrix residual = search.Residual(factors);
     const double correlation = MeanCorrelation(residual);
     if (search.Swallows(residual)) {
+      if (!best.has_value()) least = MeanCorrelation(search.Residual(none));
       // The next count starts afresh, from the principal axes.
       factors = none;
     } else if (correlation < least) {

@@ -12,8 +12,9 @@ namespace erode {
 double MeanCorrelation(const Matrix& gram);
 
 // `centers` is [rank, classes], as PrincipalCoordinates gives it. Returns the orthonormal factors
-// that leave the least correlation, as [factors, rank], among those that swallow no centre; or
-// nullopt if all that were tried do. Centres on one line have room for none.
+// that leave the least correlation, as [factors, rank], among those that swallow no centre. If the
+// first one does, more must beat having none, or it returns nullopt. Centres on one line have room
+// for none.
 std::optional<Matrix> FindSharedFactors(const Matrix& centers);
 
 }  // namespace erode

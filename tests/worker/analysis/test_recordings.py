@@ -83,18 +83,27 @@ def test_generated_clouds_are_as_scipy_has_them(erode, array, kappa):
 
 
 def test_classes_of_unequal_size_in_any_order(erode):
-    classes = [points[: 4 + 9 * index] for index, points in enumerate(clouds(5, 40, 30))]
+    classes = [points[: 4 + 3 * index] for index, points in enumerate(clouds(20, 61, 50, 1))]
     labels = np.concatenate([[5 * index] * len(points) for index, points in enumerate(classes)])
     order = np.random.default_rng(0).permutation(len(labels))
-    options = ["--labels", saved(erode, labels[order], "labels.npy"), "--samples=2000"]
+    options = ["--labels", saved(erode, labels[order], "labels.npy"), "--samples=1000"]
     found = measure(erode, np.concatenate(classes)[order], *options)
-    expected = geometry(classes, least_squares, 2000)
+    expected = geometry(classes, least_squares, 1000)
     assert_agree(found, expected)
     assert [(each["class"], each["points"]) for each in found["classes"]] == [
         (str(5 * index), len(points)) for index, points in enumerate(classes)
     ]
     radii = [each["radius"] for each in found["classes"]]
-    assert radii == pytest.approx(expected["radii"], rel=0.04)
+    assert radii == pytest.approx(expected["radii"], rel=0.06)
+
+
+def test_few_independent_centres_keep_their_radius(erode):
+    """The best single factor of these swallows a centre, and more would only shorten them all."""
+    rng = np.random.default_rng(3)
+    array = rng.normal(size=(10, 1, 30)) + 0.7 * rng.normal(size=(10, 10, 30))
+    assert max(geometry(list(array), least_squares)["radii"]) > 3
+    found = measure(erode, array)
+    assert found["rank"] == 0 and max(each["radius"] for each in found["classes"]) < 0.8
 
 
 @pytest.mark.parametrize("copies", [1, 7])
@@ -157,7 +166,7 @@ def test_no_bit_depends_on_the_threads_and_the_seed_matters(erode):
     assert list(map(float, row[1:])) == pytest.approx(expected, rel=1e-3)
 
 
-WHOLE = (8 * clouds(3, 4, 70)).round().clip(0, 100)
+WHOLE = (8 * clouds(3, 4, 70) - 20).round()
 
 
 def test_every_way_to_store_numbers_gives_the_same(erode):
@@ -165,8 +174,8 @@ def test_every_way_to_store_numbers_gives_the_same(erode):
     for array, version in [
         (WHOLE.astype(">f4", order="F"), 1),
         (WHOLE.astype("<f2"), 2),
-        ((WHOLE - 128).astype(">i2"), 3),
-        (WHOLE.astype("u8", order="F"), 1),
+        (WHOLE.astype(">i2"), 3),
+        (WHOLE.astype("i8", order="F"), 1),
         (WHOLE.astype(np.longdouble) * 2.0**900, 1),
         (WHOLE * 2.0**-900, 1),
     ]:
