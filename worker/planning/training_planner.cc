@@ -218,6 +218,9 @@ class TrainedRunLister {
     std::string digests;
     for (const uint32_t seed : SeedsOf(model.train().seeds())) {
       ERODE_ASSIGN_OR_RETURN(study_, ParseWhole<v1::Study>(bytes));
+      if (study_.evaluations_size() != spec_.evaluate_size()) {
+        return BadInput("the task's study is malformed");
+      }
       lists_.clear();
       ERODE_ASSIGN_OR_RETURN(const Training intact,
                              TrainingFor(entry_.training(), seed, {}, model_, host_));

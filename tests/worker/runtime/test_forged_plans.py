@@ -103,6 +103,16 @@ def test_a_trained_model_serves_only_its_owner(coordinator, worker, tmp_path):
     assert coordinator.do(task, owner="eve") == ["there is no such blob"]
 
 
+def test_a_listing_with_more_evaluations_than_its_spec_is_refused(coordinator, worker, tmp_path):
+    trained = Trained(coordinator, text_model(tmp_path))
+    listing = decode("RunListing", trained.listing["payload"])
+    study = decode("Study", coordinator.blobs["ada", listing["models"][0]["study"]])
+    study["evaluations"] *= 2
+    listing["models"][0]["study"] = coordinator.store(encode("Study", study))
+    task = trained.listing | {"payload": encode("RunListing", listing)}
+    assert coordinator.do(task, spec=trained.spec) == ["the task's study is malformed"]
+
+
 def spoil(rng, kind, message):
     """A copy of the message with one field, at any depth, changed or added."""
     message = copy.deepcopy(message)
