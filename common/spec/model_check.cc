@@ -58,11 +58,6 @@ absl::Status CheckImageModel(const v1::Model& model, const std::string& path) {
       !model.batch_norm()) {
     return BadInput(path, ".batch_norm: only a VGG can do without it");
   }
-  if (training.has_epochs() && TotalEpochs(training) == 0) {
-    ERODE_RETURN_IF_ERROR(
-        Refuse(training, train, {"holdout"},
-               "has no use with `epochs: 0`, which tests on all but the pool and the probe"));
-  }
   return training.has_images() ? absl::OkStatus() : BadInput(train, ".images: is required");
 }
 

@@ -125,7 +125,7 @@ absl::StatusOr<Split> Deal(const ImageCorpus& corpus, const v1::Training& traini
     ERODE_RETURN_IF_ERROR(
         RequireEveryClass(corpus, rest, " has no image to train on that is not a test image"));
   }
-  if (trains && split.test.empty()) {
+  if (training.has_holdout() && split.test.empty()) {
     split.test = SetAside(corpus, Quotas(CountClasses(corpus, rest), training.holdout()), rest);
     ERODE_RETURN_IF_ERROR(RequireEveryClass(
         corpus, split.test, " has too few different images to both train on and hold out"));

@@ -170,6 +170,8 @@ def test_a_kept_head_finds_its_classes(planner, tmp_path, known, folders, output
         f[: -len("/0000.png")] for f in test["files"]
     ]
     assert len(test["labels"]) == 20
+    _, sets = planner.sets(data, model={"source": str(source)}, epochs=0, holdout=0.5)
+    assert len(sets["test"]["labels"]) == 10
 
 
 def test_forged_weights_to_start_from_are_refused(planner, cifar, tmp_path):
