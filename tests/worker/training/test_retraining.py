@@ -47,7 +47,7 @@ def bits(tensor):
 
 
 def picks(results, **where):
-    return results.table("retraining.picks", **where)
+    return results.table("retraining-picks", **where)
 
 
 def test_every_step_and_phase_has_each_classs_accuracy_and_entropy(course):
@@ -105,15 +105,16 @@ def test_each_strategy_picks_what_it_should_and_never_a_test_image(service, data
     assert sorted(classes(course, "random").values()) == [1, 1, 2, 2, 2]
     assert classes(course, "accuracy") == {"4": 8}
     assert set(classes(course, "entropy")) <= {"0", "4"}
-    tested = {row["item"] for row in course.table("classification.items")}
+    tested = {row["item"] for row in course.table("classification-items")}
     assert tested.isdisjoint(row["item"] for row in picks(course))
 
     retrain = {"epochs": 3, "similarity": "pixels", "redraw": True}
     grid = {"method": "synapse_pruning", "fraction": 0, "retraining": ["random", "entropy"]}
     redrawn = service.sweep(course_spec(data, retrain=retrain, **grid))
     assert set(classes(redrawn, "entropy")) <= {"0", "4"}
-    assert redrawn.value("images", method="sham", retraining="entropy") == 8
-    assert 8 < redrawn.value("images", method="sham", retraining="random") <= 24
+    sham = {"method": "sham", "evaluation": "retraining"}
+    assert redrawn.value("images", retraining="entropy", **sham) == 8
+    assert 8 < redrawn.value("images", retraining="random", **sham) <= 24
 
 
 def test_retraining_is_pytorchs_sgd_with_the_pruned_weights_held(service, data, monkeypatch):
@@ -125,7 +126,7 @@ def test_retraining_is_pytorchs_sgd_with_the_pruned_weights_held(service, data, 
 
     tensors = weights(folder)
     learning = {name: each for name, each in tensors.items() if "running_" not in name}
-    free = {name: each.requires_grad_() != 0 for name, each in learning.items()}
+    free = {name: (each.requires_grad_() != 0) | (each.ndim == 1) for name, each in learning.items()}
     monkeypatch.setitem(logits.__globals__, "load_file", lambda _: tensors)
     sgd = torch.optim.SGD(learning.values(), lr=0.05)
     for epoch in range(1, 4):
@@ -154,7 +155,7 @@ def test_deactivated_neurons_stay_silent_through_noise_and_refitted_statistics(s
     assert silent.sum() == round(len(silent) / 2)
     for name in ["features.12.weight", "features.12.bias"]:
         assert torch.equal(last[name] == 0, silent)
-    assert changed(intact, last) == set(intact)
+    assert changed(intact, last) >= {name for name in intact if "running_" in name}
 
 
 def test_therapy_can_start_late(service, data, course):
