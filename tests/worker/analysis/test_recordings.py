@@ -83,7 +83,7 @@ def test_generated_clouds_are_as_scipy_has_them(erode, array, kappa):
 
 
 def test_classes_of_unequal_size_in_any_order(erode):
-    classes = [points[: 4 + 3 * index] for index, points in enumerate(clouds(20, 61, 50, 1))]
+    classes = [points[: 4 + 3 * index] for index, points in enumerate(clouds(12, 37, 400, 1))]
     labels = np.concatenate([[5 * index] * len(points) for index, points in enumerate(classes)])
     order = np.random.default_rng(0).permutation(len(labels))
     options = ["--labels", saved(erode, labels[order], "labels.npy"), "--samples=1000"]

@@ -83,9 +83,9 @@ def image_model(folder):
 class Trained:
     """The tasks of a small sweep that trains its model, each of which has been done."""
 
-    def __init__(self, coordinator, model):
+    def __init__(self, coordinator, model, evaluation=None):
         self.spec = noise_spec("", "", seeds=1) | {"model": [model]}
-        self.spec["evaluate"] = [{"classification": {"per_item": True}}]
+        self.spec["evaluate"] = [evaluation or {"classification": {"per_item": True}}]
         self.training, self.listing = coordinator.plan(self.spec)
         [outcome] = coordinator.do(self.training)
         self.state = coordinator.requests("SaveState")[-1]["digest"]
@@ -168,7 +168,9 @@ def assert_survives(coordinator, sound, forge):
     refused = sum(isinstance(end, str) and "malformed" in end for end in ends)
     assert refused > FORGERIES / 10
     assert sum(isinstance(end, dict) for end in ends) > FORGERIES / 20
-    assert results(*coordinator.do(sound)) == results(before)
+    # As text, in which NaN equals itself.
+    after = results(*coordinator.do(sound))
+    assert repr(sorted(after.items())) == repr(sorted(results(before).items()))
 
 
 @pytest.fixture
@@ -248,15 +250,14 @@ def test_no_forged_training_or_trained_model_harms_the_worker(coordinator, guard
     assert_survives(coordinator, trained.runs[1], forge)
 
 
-@pytest.mark.parametrize("kind", ["language", "text", "image"])
-def test_no_forged_geometry_harms_the_worker(coordinator, guarded, gpt2, tmp_path, kind):
-    evaluate = [{"geometry": {"points": 2, "samples": 4}}]
-    if kind == "language":
-        texts = write_csv(tmp_path / "reviews.csv", reviews(4))
-        evaluate[0]["geometry"]["data"] = {"files": [{"path": str(texts)}]}
-        sound = coordinator.plan(noise_spec(gpt2, "") | {"evaluate": evaluate})[1]
+@pytest.mark.parametrize("make", [None, text_model, image_model])
+def test_no_forged_geometry_harms_the_worker(coordinator, guarded, gpt2, tmp_path, make):
+    options = {"samples": 4, "layers": {"selectors": ["1-2"]}}
+    if make:
+        sound = Trained(coordinator, make(tmp_path), {"geometry": options}).runs[1]
     else:
-        sound = (Trained if kind == "text" else TrainedOnImages)(coordinator, tmp_path, evaluate).runs[1]
+        options["data"] = {"files": [{"path": str(write_csv(tmp_path / "texts.csv", reviews(4)))}]}
+        sound = coordinator.plan(noise_spec(gpt2, "") | {"evaluate": [{"geometry": options}]})[1]
 
     def spoil_details(rng, study):
         [prepared] = study["evaluations"]
