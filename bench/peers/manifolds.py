@@ -53,7 +53,7 @@ def descend(x: Array, count: int) -> Array:
             return np.asarray(moved)
         direction -= moved @ (moved.T @ direction)
         change = new_gradient - gradient + moved @ (moved.T @ gradient)
-        share = max(0, np.vdot(new_gradient, change) / np.vdot(direction, change))
+        share = max(0, float(np.vdot(new_gradient, change) / np.vdot(direction, change)))
         v, value, gradient, step = moved, new_value, new_gradient, 2 * step
         direction = share * direction - gradient
     return v

@@ -44,7 +44,7 @@ class Prometheus(Daemon):
 
 
 def geometry_spec(model, folder):
-    """Its evaluation has a name of its own, and its largest dose makes the later blocks overflow."""
+    """Its evaluation has a name of its own, and its largest dose makes two blocks overflow."""
     rows = [(text, f"a/{label}") for text, label in reviews(16)]
     options = {"data": write_csv(folder / "reviews.csv", rows), "samples": 20}
     grid = {"method": "gaussian_noise", "sigma": [0.1, 1e30], "layers": "2", "seeds": [1, 2]}
@@ -52,7 +52,7 @@ def geometry_spec(model, folder):
 
 
 def course_runs():
-    """An intact run, and courses of two steps that differ in one axis each. A value is its place."""
+    """An intact run, and two-step courses that differ in one axis each. A value is its place."""
     points = [{"method": "none"}]
     for step, retraining, size in itertools.product([1, 2], ["random", "entropy"], [5, 10]):
         axes = {"step": f"{step}", "retraining": retraining, "retrain_size": f"{size}"}
@@ -65,7 +65,7 @@ def course_runs():
 
 @pytest.fixture(scope="session")
 def lab(programs, gpt2, tmp_path_factory):
-    """A monitored cluster after a real `sweep`, `geometry` and two `nights`, and scripted `courses`.
+    """A monitored cluster after a real `sweep`, `geometry` and `nights`, and scripted `courses`.
 
     `read` runs SQL as the read-only role.
     """

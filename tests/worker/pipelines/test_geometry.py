@@ -1,4 +1,4 @@
-"""The geometry evaluation, against activations that PyTorch works out from each run's checkpoint."""
+"""The geometry evaluation, against the activations that PyTorch gets from each checkpoint."""
 
 import math
 from unittest import mock
@@ -110,7 +110,8 @@ def test_options_choose_the_examples_the_layers_and_the_floor(pictured):
     assert float(whole[0]["floor"]) == pytest.approx(2 / 12, rel=0.25)
     assert float(whole[0]["floor"]) < float(whole[0]["value"])
     exact, [projected] = (
-        rows_of(results, "radius", evaluation, method="none") for evaluation in ("geometry", "narrow")
+        rows_of(results, "radius", evaluation, method="none")
+        for evaluation in ("geometry", "narrow")
     )
     assert projected["scope"] == exact[0]["scope"] and projected["value"] != exact[0]["value"]
     assert float(projected["value"]) == pytest.approx(float(exact[0]["value"]), rel=0.15)
@@ -186,7 +187,9 @@ def block_outputs(folder, texts, pool):
 @pytest.mark.parametrize("family", ["gpt2", "llama"])
 def test_a_language_model_has_the_geometry_of_its_blocks(service, family, request):
     # Together they fill several batches, and some are longer than the context.
-    rows = [(" ".join([text] * (1 + index % 8)), label) for index, (text, label) in enumerate(TOPICS)]
+    rows = [
+        (" ".join([text] * (1 + index % 8)), label) for index, (text, label) in enumerate(TOPICS)
+    ]
     texts, labels = zip(*rows, strict=True)
     data = {"data": write_csv(service.scratch() / "long.csv", rows)}
     folder = request.getfixturevalue(family)
