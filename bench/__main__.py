@@ -9,7 +9,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from bench import battery, generation, geometry, perplexity, scheduler, sentiment
+from bench import battery, generation, geometry, perplexity, retraining, scheduler, sentiment
 from bench.timing import Comparison, Figure
 
 # Each workload, and how many times as fast as its peer erode must be.
@@ -21,6 +21,7 @@ WORKLOADS: dict[str, tuple[Callable[[Path], Comparison], float]] = {
     "geometry": (partial(geometry.compare, peer="qp"), 50),
     "geometry-nnls": (partial(geometry.compare, peer="nnls"), 4),
     "perplexity": (perplexity.compare, 2),
+    "retraining": (retraining.compare, 1.5),
     "scheduler": (scheduler.compare, 100),
     "sentiment": (sentiment.compare_sweep, 10),
     "sentiment-training": (sentiment.compare_training, 4),

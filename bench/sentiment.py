@@ -80,10 +80,7 @@ def compare_sweep(folder: Path, held: int = 40_000) -> timing.Comparison:
     """
     settings = {"epochs": 2, "holdout": held / (held + 40_000)}
     _, spec, _, held_out = train(folder, held + 40_000, **settings)
-    checkpoint = folder / "checkpoint"
-    run = timing.intact_rows(spec, "metrics")[0]["run"]
-    command: list[str | Path] = [timing.ROOT / "erode", "checkpoint", run, checkpoint]
-    timing.timed(command, ERODE_HOME=str(folder / "home"), ERODE_SERVER="")
+    checkpoint = timing.save_intact_model(spec)
 
     write_spec(folder, settings, grid=GRID, evaluate=[{"classification": {}}])
     peer_seconds, expected = timing.run_peer("sentiment", spec, checkpoint, held_out)

@@ -89,5 +89,14 @@ def intact_rows(spec: Path, table: str) -> list[dict[str, str]]:
         return [row for row in csv.DictReader(file) if row["method"] == "none"]
 
 
+def save_intact_model(spec: Path) -> Path:
+    """After run_erode, writes the model that it trained to a folder."""
+    checkpoint = spec.parent / "checkpoint"
+    run = intact_rows(spec, "metrics")[0]["run"]
+    command: list[str | Path] = [ROOT / "erode", "checkpoint", run, checkpoint]
+    timed(command, ERODE_HOME=str(spec.parent / "home"), ERODE_SERVER="")
+    return checkpoint
+
+
 def intact_metrics(spec: Path) -> dict[str, float]:
     return {row["metric"]: float(row["value"]) for row in intact_rows(spec, "metrics")}
