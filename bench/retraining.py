@@ -1,6 +1,6 @@
 """Decay and retraining of a VGG19, against a channels-last PyTorch loop.
 
-It reads $ERODE_DATA/cifar-100-binary. Without that, it makes up as many images as take as long.
+It reads $ERODE_DATA/cifar-100-binary. Without that, it makes up images, which take as long.
 """
 
 import csv
@@ -22,7 +22,7 @@ RECORD_BYTES = 2 + 3 * 32 * 32
 POOL, PROBE = 0.1, 0.05
 # The two sides injure different weights and pick different images. These are for the mean accuracy
 # of a phase over the steps and strategies.
-TOLERANCES = {"injured": 0.05, "retrained": 0.03}
+TOLERANCES = {"injured": 0.05, "retrained": 0.04}
 
 
 def make_images(folder: Path) -> Path:

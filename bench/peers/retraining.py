@@ -121,7 +121,9 @@ def retrain(model: Vgg, images: Images, healthy: list[Tensor], epochs: int) -> N
     for _ in range(epochs):
         for batch in torch.randperm(len(padded)).split(64):
             sgd.zero_grad()
-            loss: Any = functional.cross_entropy(model(augment(padded[batch])), images.labels[batch])
+            loss: Any = functional.cross_entropy(
+                model(augment(padded[batch])), images.labels[batch]
+            )
             loss.backward()
             for weight, mask in zip(model.synapses(), healthy, strict=True):
                 assert weight.grad is not None

@@ -150,6 +150,16 @@ TEST_F(CpuRunnerTest, LetsNanThroughReluAndPooling) {
   }
 }
 
+TEST_F(CpuRunnerTest, ShowsAnInfiniteWeightThatSeesOnlyPadding) {
+  const ImageGraph graph = ImageGraphOf(R"(size: 1
+    layers { name: "a" input: -1 channels: 2 kernel: 3 stride: 1 padding: 1 relu: true }
+    layers { name: "b" input: 0 channels: 2 kernel: 1 stride: 1 dense: true })");
+  const std::vector<at::Tensor> weights = RandomWeights(graph);
+  weights.front().view(-1)[0].fill_(-std::numeric_limits<float>::infinity());
+  const at::Tensor images = RandomBatch(graph, 1).images;
+  EXPECT_TRUE(MakeCpuRunner(graph, weights, Fastest())->Infer(images).isnan().all().item<bool>());
+}
+
 TEST_F(CpuRunnerTest, TakesDenormalsForZeroOnlyInItsOwnWork) {
   const ImageGraph graph = WideGraph();
   const std::vector<at::Tensor> weights = RandomWeights(graph);

@@ -62,24 +62,36 @@ void ReadOutputGradient(const ConvolutionShape& shape, const float* map, const T
 }
 
 struct LiveTaps {
-  static void Spread(const ConvolutionShape& shape, const Floats* taps, float* terms,
-                     int64_t stride) {
-    const int end = shape.first_tap + shape.taps;
-    for (int y = shape.first_tap; y < end; ++y) {
-      for (int x = shape.first_tap; x < end; ++x, terms += stride) {
-        Store(taps[(y * shape.kernel) + x], terms);
+  // Calls `visit` with each of the kernel's taps and its term, or kPadding if it sees nothing else.
+  template <typename Visitor>
+  ERODE_KERNEL static void ForEach(const ConvolutionShape& shape, Visitor visit) {
+    for (int tap = 0, y = -shape.first_tap; y < shape.kernel - shape.first_tap; ++y) {
+      for (int x = -shape.first_tap; x < shape.kernel - shape.first_tap; ++x) {
+        visit(tap++,
+              Inside(y, shape.taps) && Inside(x, shape.taps) ? (y * shape.taps) + x : kPadding);
       }
     }
   }
 
+  static void Spread(const ConvolutionShape& shape, const Floats* taps, float* terms,
+                     int64_t stride) {
+    // Padding times a weight is 0, unless that is not finite.
+    Floats skipped = {};
+    ForEach(shape, [&](int tap, int64_t term) {
+      if (term == kPadding) {
+        skipped += 0 * taps[tap];
+      } else {
+        Store(taps[tap], terms + (term * stride));
+      }
+    });
+    Store(Load(terms) + skipped, terms);
+  }
+
   static void Collect(const ConvolutionShape& shape, const float* terms, int64_t stride,
                       Floats* taps) {
-    for (int y = -shape.first_tap; y < shape.kernel - shape.first_tap; ++y) {
-      for (int x = -shape.first_tap; x < shape.kernel - shape.first_tap; ++x) {
-        const bool live = Inside(y, shape.taps) && Inside(x, shape.taps);
-        *taps++ = live ? Load(terms + (((y * shape.taps) + x) * stride)) : Floats{};
-      }
-    }
+    ForEach(shape, [&](int tap, int64_t term) {
+      taps[tap] = term == kPadding ? Floats{} : Load(terms + (term * stride));
+    });
   }
 };
 
