@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include <absl/strings/str_join.h>
@@ -31,10 +32,11 @@ absl::StatusOr<v1::ImageNetwork> RecognizeVgg(const StoredTensors& tensors) {
     return Extent(tensors, layer.name() + ".weight", 3) > 0;
   };
   // A deeper one may have all the names of a shallower.
-  const auto stages = std::find_if(kVggStages.rbegin(), kVggStages.rend(), [&](const auto& each) {
+  const auto deepest_first = std::views::reverse(kVggStages);
+  const auto stages = std::ranges::find_if(deepest_first, [&](const auto& each) {
     return std::ranges::all_of(VggBody(each, batch_norm).layers(), is_there);
   });
-  if (stages == kVggStages.rend()) {
+  if (stages == deepest_first.end()) {
     return BadInput("its `features` are not those of VGG11, 13, 16 or 19", kSupported);
   }
   v1::ImageNetwork network = VggBody(*stages, batch_norm);
