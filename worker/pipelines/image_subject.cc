@@ -41,7 +41,7 @@ absl::StatusOr<std::vector<float>> ImageSubject::Classify(const v1::EncodedImage
   std::vector<float> logits;
   ERODE_RETURN_IF_ERROR(ForEachBatch(images, [&](std::span<const int32_t> indexes) {
     const at::Tensor batch = runner_->Finish(SkipIntactLayers(images, indexes), nullptr);
-    const float* values = batch.const_data_ptr<float>();
+    const auto* values = batch.const_data_ptr<float>();
     logits.insert(logits.end(), values, values + batch.numel());
   }));
   return logits;

@@ -35,10 +35,11 @@ class ImageSubject : public Subject {
 
   const ImageGraph& graph() const { return graph_; }
 
+ protected:
+  void WeightsChanged() override { runner_->WeightsChanged(); }
+
  private:
   using BatchVisitor = absl::FunctionRef<void(std::span<const int32_t> indexes)>;
-
-  void WeightsChanged() override { runner_->WeightsChanged(); }
 
   // Calls `visit` for each batch in turn, with the weights that belong to it.
   absl::Status ForEachBatch(const v1::EncodedImages& images, BatchVisitor visit);

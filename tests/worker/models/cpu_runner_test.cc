@@ -50,8 +50,8 @@ Values Compute(const ImageGraph& graph, const LabelledBatch& batch, const cpu::K
 std::string Differences(const Values& actual, const Values& expected) {
   std::string differences;
   for (const auto& [name, values] : expected) {
-    const double size = values.abs().max().item<double>();
-    const double error = values.sub(actual.at(name)).abs().max().item<double>();
+    const auto size = values.abs().max().item<double>();
+    const auto error = values.sub(actual.at(name)).abs().max().item<double>();
     if (actual.at(name).sizes() == values.sizes() && error <= 1e-4 * size + 2e-6) continue;
     absl::StrAppend(&differences, name, " is off by ", error, " in ", size, "\n");
   }

@@ -11,7 +11,7 @@
 namespace erode::cpu {
 
 Buffer BufferPool::Take(int64_t floats) {
-  const uint64_t size = std::bit_ceil<uint64_t>(floats);
+  const auto size = std::bit_ceil<uint64_t>(floats);
   std::vector<Buffer>& buffers = buffers_[size];
   if (const auto free = std::ranges::find(buffers, 1, &Buffer::use_count); free != buffers.end()) {
     return *free;

@@ -20,17 +20,26 @@ struct Pass {
   int64_t depth;
 };
 
+template <size_t Vectors>
+ERODE_KERNEL void StoreRow(const std::array<Floats, Vectors>& sums,
+                           const std::array<int64_t, Vectors>& at, bool add, float* row) {
+#pragma GCC unroll 3
+  for (size_t v = 0; v < Vectors; ++v)
+    Store(add ? sums[v] + Load(row + at[v]) : sums[v], row + at[v]);
+}
+
 // Computes `Vectors` vectors of each row, from `column` on.
 template <int Vectors>
 void MultiplyColumns(const Product& product, const Pass& pass, int64_t column) {
   const bool add = product.add || pass.first_depth > 0;
+  const Matrices result = product.result;
   const int64_t left_step = product.left_column;
   const int64_t right_step = product.right.row;
   std::array<int64_t, Vectors> right_at;
   std::array<int64_t, Vectors> result_at;
   for (int64_t v = 0; v < Vectors; ++v) {
     right_at[v] = ColumnOffset(product.right, column + (v * kLanes));
-    result_at[v] = ColumnOffset(product.result, column + (v * kLanes));
+    result_at[v] = ColumnOffset(result, column + (v * kLanes));
   }
   for (int64_t first = pass.first_row; first < pass.last_row; first += kRows) {
     // Past the end, the last row is computed again and dropped.
@@ -39,24 +48,19 @@ void MultiplyColumns(const Product& product, const Pass& pass, int64_t column) {
     for (int64_t r = 0; r < kRows; ++r) left_at[r] = std::min(r, rows - 1) * product.left_row;
     const float* left = product.left + (first * product.left_row) + (pass.first_depth * left_step);
     const float* right = product.right.values + (pass.first_depth * right_step);
-    Floats sums[kRows][Vectors] = {};  // NOLINT(modernize-avoid-c-arrays)
+    std::array<std::array<Floats, Vectors>, kRows> sums = {};
     for (int64_t d = pass.depth; d > 0; --d, left += left_step, right += right_step) {
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) {
 #pragma GCC unroll 3
-        for (int v = 0; v < Vectors; ++v)
+        for (int v = 0; v < Vectors; ++v) {
           sums[r][v] += left[left_at[r]] * Load(right + right_at[v]);
+        }
       }
     }
-    const int64_t result_step = product.result.row;
-    float* result = product.result.values + (first * result_step);
 #pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r, result += result_step) {
-      if (r >= rows) break;
-#pragma GCC unroll 3
-      for (int v = 0; v < Vectors; ++v) {
-        Store(add ? sums[r][v] + Load(result + result_at[v]) : sums[r][v], result + result_at[v]);
-      }
+    for (int r = 0; r < kRows; ++r) {
+      if (r < rows) StoreRow(sums[r], result_at, add, result.values + ((first + r) * result.row));
     }
   }
 }
