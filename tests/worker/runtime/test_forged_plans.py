@@ -83,8 +83,8 @@ def image_model(folder):
 class Trained:
     """The tasks of a small sweep that trains its model, each of which has been done."""
 
-    def __init__(self, coordinator, model, evaluation=None):
-        self.spec = noise_spec("", "", seeds=1) | {"model": [model]}
+    def __init__(self, coordinator, model, evaluation=None, **keys):
+        self.spec = noise_spec("", "", seeds=1) | {"model": [model]} | keys
         self.spec["evaluate"] = [evaluation or {"classification": {"per_item": True}}]
         self.training, self.listing = coordinator.plan(self.spec)
         [outcome] = coordinator.do(self.training)
@@ -160,6 +160,11 @@ def spoil(rng, kind, message):
     return message
 
 
+def spoil_blob(coordinator, rng, kind, digest):
+    message = spoil(rng, kind, decode(kind, coordinator.blobs["ada", digest]))
+    return coordinator.store(encode(kind, message))
+
+
 def assert_survives(coordinator, sound, forge):
     """Every forged task ends, some each way, and the worker then computes as it did before."""
     [before] = coordinator.do(sound)
@@ -220,29 +225,25 @@ def test_no_forged_study_of_a_language_model_harms_the_worker(coordinator, guard
 def test_no_forged_training_or_trained_model_harms_the_worker(coordinator, guarded, tmp_path, make):
     trained = Trained(coordinator, make(tmp_path))
 
-    def spoil_blob(rng, kind, digest):
-        message = spoil(rng, kind, decode(kind, coordinator.blobs["ada", digest]))
-        return coordinator.store(encode(kind, message))
-
     def forge(rng):
         kind = rng.choice([PLAN, TRAIN, TRAIN, RUN, RUN])
         if kind == RUN:
-            model = {"trained": spoil_blob(rng, "StoredModel", trained.blob)}
+            model = {"trained": spoil_blob(coordinator, rng, "StoredModel", trained.blob)}
             change = rng.choice([lambda it: it | model, lambda it: spoil(rng, "Study", it)])
             return coordinator.do(with_study(coordinator, trained.runs[1], change))[0]
         if kind == PLAN:
             listing = decode("RunListing", trained.listing["payload"])
             entry = listing["models"][0]
-            study = {"models": [entry | {"study": spoil_blob(rng, "Study", entry["study"])}]}
+            study = {"models": [entry | {"study": spoil_blob(coordinator, rng, "Study", entry["study"])}]}
             payload = encode("RunListing", rng.choice([study, spoil(rng, "RunListing", listing)]))
             return coordinator.do(trained.listing | {"payload": payload}, spec=trained.spec)[0]
         plan = decode("TrainPlan", trained.training["payload"])
-        data = plan | {"dataset": spoil_blob(rng, "Dataset", plan["dataset"])}
+        data = plan | {"dataset": spoil_blob(coordinator, rng, "Dataset", plan["dataset"])}
         task = rng.choice(
             [
                 {"payload": encode("TrainPlan", data)},
                 {"payload": encode("TrainPlan", spoil(rng, "TrainPlan", plan))},
-                {"saved_state": spoil_blob(rng, "TrainingState", trained.state)},
+                {"saved_state": spoil_blob(coordinator, rng, "TrainingState", trained.state)},
             ]
         )
         return coordinator.do(trained.training | task)[0]
@@ -267,5 +268,32 @@ def test_no_forged_geometry_harms_the_worker(coordinator, guarded, gpt2, tmp_pat
 
     def forge(rng):
         return coordinator.do(with_study(coordinator, sound, lambda it: spoil_details(rng, it)))[0]
+
+    assert_survives(coordinator, sound, forge)
+
+
+def test_no_forged_retraining_harms_the_worker(coordinator, guarded, tmp_path):
+    files = [{"path": str(write_folders(tmp_path / "images", *pictures(12, classes=2, size=4)))}]
+    training = {"images": {"files": files, "size": 4}, "epochs": 2}
+    grid = {"method": [{"erosions": [{"synaptic_decay": {}}], "steps": 2}], "retraining": [4]}
+    grid |= {"retrain_size": [2], "retrain": {"epochs": 1, "sham": False}}
+    model = {"architecture": 6, "width": 0.05, "train": training}
+    trained = Trained(coordinator, model, grid=grid)
+    _, _, sound, _, run, retraining, _ = trained.runs
+
+    def forge(rng):
+        plan = decode("TrainPlan", retraining["payload"])["retraining"]
+        match rng.randrange(4):
+            case 0:
+                plan["images"] = spoil_blob(coordinator, rng, "ImageSets", plan["images"])
+            case 1:
+                plan["intact"] = spoil_blob(coordinator, rng, "StoredModel", plan["intact"])
+            case 2:
+                plan = spoil(rng, "RetrainPlan", plan)
+            case 3:
+                payload = encode("RunPlan", spoil(rng, "RunPlan", decode("RunPlan", run["payload"])))
+                return coordinator.do(run | {"payload": payload})[0]
+        payload = encode("TrainPlan", {"retraining": plan})
+        return coordinator.do(retraining | {"payload": payload})[0]
 
     assert_survives(coordinator, sound, forge)
