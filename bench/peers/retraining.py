@@ -1,15 +1,15 @@
-"""Usage: retraining SPEC CHECKPOINT SETS [SEED]
+"""Usage: retraining SPEC CHECKPOINT SETS
 
-Takes a VGG through a spec's course of decay and retraining, channels last, and prints its accuracies.
+Takes a channels-last VGG through a spec's decay and retraining, and prints its accuracies.
 SETS lists the images of the pool, the probe and the test set.
 """
 
 import copy
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +23,7 @@ MARGIN = 4
 ANCHORS = 10
 
 
-class Vgg(nn.Module):
+class Vgg(nn.Module):  # type: ignore[misc]
     def __init__(self, checkpoint: Path) -> None:
         super().__init__()
         config = json.loads((checkpoint / "config.json").read_text())
@@ -42,15 +42,14 @@ class Vgg(nn.Module):
             255 * torch.tensor(config["pretrained_cfg"][key]) for key in ("mean", "std")
         )
         # Batch norm's statistics stay frozen throughout.
-        self.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last).eval()
 
     def embed(self, pixels: Tensor) -> Tensor:
         """`pixels` are bytes, [images, side, side, 3]."""
         images = ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
-        features: Tensor = self.features(images)
-        return features.flatten(1)
+        return self.features(images).flatten(1)
 
-    def forward(self, pixels: Tensor) -> Any:
+    def forward(self, pixels: Tensor) -> Tensor:
         return self.classifier(self.embed(pixels))
 
     def synapses(self) -> list[Tensor]:
@@ -69,9 +68,9 @@ def read(path: Path, indexes: list[int]) -> Images:
     return Images(pixels, records[:, 1].long())
 
 
-@torch.inference_mode()
-def infer(function: Any, images: Images) -> Tensor:
-    return torch.cat([function(batch) for batch in images.pixels.split(64)])
+def infer(function: Callable[[Tensor], Tensor], images: Images) -> Tensor:
+    with torch.inference_mode():
+        return torch.cat([function(batch) for batch in images.pixels.split(64)])
 
 
 def evaluate(model: Vgg, images: Images) -> dict[str, float]:
@@ -121,9 +120,7 @@ def retrain(model: Vgg, images: Images, healthy: list[Tensor], epochs: int) -> N
     for _ in range(epochs):
         for batch in torch.randperm(len(padded)).split(64):
             sgd.zero_grad()
-            loss: Any = functional.cross_entropy(
-                model(augment(padded[batch])), images.labels[batch]
-            )
+            loss = functional.cross_entropy(model(augment(padded[batch])), images.labels[batch])
             loss.backward()
             for weight, mask in zip(model.synapses(), healthy, strict=True):
                 assert weight.grad is not None
@@ -143,8 +140,8 @@ def draw_injuries(model: Vgg, fraction: float, steps: int) -> list[list[Tensor]]
     ]
 
 
-def main(spec_path: str, checkpoint: str, sets_path: str, seed: str = "0") -> object:
-    torch.manual_seed(int(seed))
+def main(spec_path: str, checkpoint: str, sets_path: str) -> object:
+    torch.manual_seed(0)
     spec, sets = (json.loads(Path(path).read_text()) for path in (spec_path, sets_path))
     folder, grid = Path(spec["model"]["train"]["images"]), spec["grid"]
     test = read(folder / "test.bin", sets["test"])
