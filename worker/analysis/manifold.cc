@@ -19,12 +19,13 @@ double NormalQuantile(double share) {
   if (share > 0.5) return -NormalQuantile(1 - share);
   // The distribution's logarithm is concave, so Newton's method rises to the answer from here.
   double value = -std::sqrt(-2 * std::log(share));
-  for (double step = 1; step > 1e-6; value += step) {
+  while (true) {
     const double below = std::erfc(-value / std::numbers::sqrt2) / 2;
     const double density = std::exp(-value * value / 2) / std::sqrt(2 * std::numbers::pi);
-    step = std::log(share / below) * below / density;
+    const double step = std::log(share / below) * below / density;
+    value += step;
+    if (step < 1e-6) return value;
   }
-  return value;
 }
 
 // Fills a padded row.

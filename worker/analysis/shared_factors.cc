@@ -267,7 +267,7 @@ double MeanCorrelation(const Matrix& gram) {
 }
 
 std::optional<Matrix> FindSharedFactors(const Matrix& centers) {
-  const Matrix none(0, centers.rows());
+  Matrix none(0, centers.rows());
   if (centers.rows() < 2) return none;
   const FactorSearch search(centers);
   std::optional<Matrix> best;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 #include <set>
 #include <utility>
 
@@ -22,6 +21,9 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxAxes = 64;
+
+// NumPy's longdouble is whatever the machine's is.
+using Extended = long double;  // NOLINT(google-runtime-float)
 
 // By the bytes that they start with.
 constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -81,7 +83,7 @@ class Literal {
 };
 
 absl::Status ReadType(std::string_view description, NpyArray& array) {
-  const absl::Status unknown = BadInput("has the unknown type ", Quoted(description));
+  absl::Status unknown = BadInput("has the unknown type ", Quoted(description));
   if (description.find_first_of("<>|=") == 0) {
     array.swapped = description[0] == (std::endian::native == std::endian::little ? '>' : '<');
     description.remove_prefix(1);
@@ -100,12 +102,12 @@ absl::Status ReadType(std::string_view description, NpyArray& array) {
   const bool whole = size <= 8 && std::has_single_bit<uint32_t>(size);
   const bool known = array.is_text() || (array.kind == 'b' && size == 1) ||
                      ((array.kind == 'i' || array.kind == 'u') && whole) ||
-                     (array.kind == 'f' && size > 1 && (whole || size == sizeof(long double)));
+                     (array.kind == 'f' && size > 1 && (whole || size == sizeof(Extended)));
   return known ? absl::OkStatus() : unknown;
 }
 
 absl::Status ReadHeader(std::string_view text, NpyArray& array) {
-  const absl::Status malformed = BadInput("has a malformed header");
+  absl::Status malformed = BadInput("has a malformed header");
   Literal header(text);
   if (!header.Take("{")) return malformed;
   std::set<std::string_view> keys;
@@ -124,9 +126,9 @@ absl::Status ReadHeader(std::string_view text, NpyArray& array) {
 }
 
 template <typename Stored>
-Stored Load(const char* place, bool swapped) {
+Stored Load(std::string_view place, bool swapped) {
   std::array<char, sizeof(Stored)> bytes;
-  std::memcpy(bytes.data(), place, bytes.size());
+  std::copy_n(place.begin(), bytes.size(), bytes.begin());
   if (swapped) std::ranges::reverse(bytes);
   return std::bit_cast<Stored>(bytes);
 }
@@ -138,7 +140,7 @@ void WithStoredType(const NpyArray& array, Use use) {
     std::ignore = ((std::cmp_equal(sizeof types, array.item_bytes) && (use(types), true)) || ...);
   };
   if (array.kind == 'f') {
-    by_size(c10::Half(), 0.0F, 0.0, 0.0L);
+    by_size(c10::Half(), 0.0F, 0.0, Extended{});
   } else if (array.kind == 'i') {
     by_size(int8_t{}, int16_t{}, int32_t{}, int64_t{});
   } else {
@@ -150,7 +152,7 @@ std::string DecodeItem(std::string_view item, const NpyArray& array) {
   if (array.kind == 'S') return std::string(item.substr(0, item.find('\0')));
   std::string text;
   for (; !item.empty(); item.remove_prefix(sizeof(int32_t))) {
-    const auto code = Load<int32_t>(item.data(), array.swapped);
+    const auto code = Load<int32_t>(item, array.swapped);
     if (code == 0) break;
     std::array<uint8_t, 4> encoded{};
     text.append(encoded.begin(), encoded.begin() + utf8proc_encode_char(code, encoded.data()));
@@ -171,7 +173,7 @@ absl::StatusOr<NpyArray> ParseNpy(std::string_view file) {
     if (file.starts_with(start)) return BadInput("is ", format, "; save one array with numpy.save");
   }
   if (file.empty()) return BadInput("is empty");
-  const absl::Status cut_short = BadInput("is cut short in its header");
+  absl::Status cut_short = BadInput("is cut short in its header");
   if (kMagic.starts_with(file)) return cut_short;
   if (!absl::ConsumePrefix(&file, kMagic)) {
     return BadInput("is not a .npy file; save one array with numpy.save");
@@ -223,7 +225,7 @@ std::vector<Number> ReadNumbers(const NpyArray& array) {
     for (int64_t first = 0; first < length; first += kColumns) {
       for (int64_t row = 0; row < rows; ++row) {
         for (int64_t i = first; i < std::min(first + kColumns, length); ++i) {
-          const char* place = &array.bytes[(starts[row] + (i * step)) * sizeof(Stored)];
+          const auto place = array.bytes.substr((starts[row] + (i * step)) * sizeof(Stored));
           numbers[(row * length) + i] = static_cast<Number>(Load<Stored>(place, array.swapped));
         }
       }
@@ -244,7 +246,7 @@ std::vector<std::string> ReadAsText(const NpyArray& array) {
       continue;
     }
     WithStoredType(array, [&]<typename Stored>(Stored) {
-      const auto value = Load<Stored>(item.data(), array.swapped);
+      const auto value = Load<Stored>(item, array.swapped);
       if constexpr (std::is_integral_v<Stored>) {
         texts.push_back(std::to_string(value));
       } else {

@@ -77,7 +77,7 @@ class TokenPooler {
       const int64_t length = std::ssize(WordsOf(details_.texts(), text_));
       const int64_t first = last_only ? length - 1 : details_.start_tokens();
       if (position >= first) {
-        std::transform(sums_.begin(), sums_.end(), row, sums_.begin(), std::plus());
+        for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += row[i];
       }
       row += sums_.size();
       if (position + 1 < length) continue;

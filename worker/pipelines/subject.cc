@@ -49,7 +49,7 @@ absl::Status Subject::WhileIntact(absl::FunctionRef<absl::Status()> use) {
   ERODE_ASSIGN_OR_RETURN(const Damage none, Damage::Resolve({}, model_, ""));
   const Damage current = damage_.value_or(none);
   Apply(none);
-  const absl::Status status = use();
+  absl::Status status = use();
   Apply(current);
   return status;
 }

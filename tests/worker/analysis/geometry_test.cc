@@ -10,7 +10,7 @@ namespace {
 
 // Few, sparse and coarse values make ties, repeated centres and every kind of lost rank.
 TEST(GeometryTest, AnyPointsGiveSoundValuesOrAReason) {
-  std::mt19937 random(6);
+  std::mt19937 random(6);  // NOLINT(bugprone-random-generator-seed)
   const auto up_to = [&](int most) { return 1 + static_cast<int32_t>(random() % most); };
   int defined = 0;
   for (int trial = 0; trial < 1500; ++trial) {

@@ -66,7 +66,7 @@ TEST(LayerSurveyTest, MemoryDoesNotGrowWithTheNumberOfLayers) {
 TEST(LayerSurveyTest, AProjectionKeepsInnerProducts) {
   constexpr int64_t kFeatures = 20'000;
   const std::vector<int32_t> members = {0, 1, 2, 3};
-  std::mt19937 random(4);
+  std::mt19937 random(4);  // NOLINT(bugprone-random-generator-seed)
   const Matrix normal = RandomMatrix(random, 4, kFeatures);
   // Like the outputs of ReLUs, which a projection with no signs would pile up.
   std::vector<float> values;

@@ -35,7 +35,7 @@ void ExpectOptimal(const Matrix& s, const Matrix& targets) {
 }
 
 TEST(NonNegativeSolverTest, SolvesCloudsOfAnyRankAndSizeWithRepeatedPoints) {
-  std::mt19937 random(3);
+  std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed)
   const auto up_to = [&](int most) { return 1 + static_cast<int64_t>(random() % most); };
   for (int trial = 0; trial < 300; ++trial) {
     const int64_t dimensions = up_to(40);

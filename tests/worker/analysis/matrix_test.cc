@@ -29,7 +29,7 @@ void ExpectNear(const Matrix& found, const Matrix& expected, double tolerance) {
 }
 
 TEST(MatrixTest, ProductsOfAnyShapeAreThePlainOnes) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int columns = 1; columns <= 150; columns += 3) {
     const auto rows = static_cast<int64_t>(random() % 10);
     const auto depth = static_cast<int64_t>(random() % (columns % 5 == 0 ? 1200 : 20));
@@ -44,7 +44,7 @@ TEST(MatrixTest, ProductsOfAnyShapeAreThePlainOnes) {
 }
 
 TEST(FactorizationTest, FactorsKeepTheProductsOfVectorsOfAnyRank) {
-  std::mt19937 random(2);
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 30; ++trial) {
     const int64_t count = 1 + static_cast<int64_t>(random() % 30);
     const int64_t dimensions = 1 + static_cast<int64_t>(random() % 40);

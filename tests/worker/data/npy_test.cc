@@ -54,7 +54,7 @@ TEST(NpyTest, NoHeaderLeadsOutsideTheFile) {
       "-",   ",", "(", ")", "'",  "",           "U",
       "S",   "f", "i", "b", ">",  "}",          "True",
       "\0"s, " "};
-  std::mt19937 random(5);
+  std::mt19937 random(5);  // NOLINT(bugprone-random-generator-seed)
   int accepted = 0;
   for (int trial = 0; trial < 30'000; ++trial) {
     std::string header = Header(trial % 2 == 0 ? "'<f4'" : "'<U1'", "(2, 1, 3)");
