@@ -24,7 +24,7 @@ def test_run_prints_the_mean_and_deviation_by_dose_and_a_plot(service, spec):
     assert float(deviation) == pytest.approx(statistics.stdev(values), rel=0.05)
     assert "perplexity by sigma" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
-    assert list(results.metrics[0])[:14] == COLUMNS.split()
+    assert list(results.metrics[0])[:16] == COLUMNS.split()
     assert (output / "metrics.csv").read_text() == (results.folder / "metrics.csv").read_text()
 
 
