@@ -11,8 +11,8 @@ namespace {
 
 using testing::ElementsAre;
 
-absl::StatusOr<v1::Grid> GridOf(std::string_view grid,
-                                std::string_view model = "{architecture: vgg11, train: {images: i}}") {
+absl::StatusOr<v1::Grid> GridOf(
+    std::string_view grid, std::string_view model = "{architecture: vgg11, train: {images: i}}") {
   const auto read = ReadSpec(
       absl::StrCat("model: ", model, "\nevaluate: [classification: {}]\ngrid: {", grid, "}"), "s");
   if (!read.ok()) return read.status();
@@ -23,9 +23,9 @@ absl::StatusOr<v1::Grid> GridOf(std::string_view grid,
 std::vector<std::string> Summarise(const std::vector<v1::Stage>& course) {
   std::vector<std::string> steps;
   for (const v1::Stage& stage : course) {
-    steps.push_back(absl::StrCat(absl::StrJoin(stage.layers().selectors(), ","), " ",
-                                 stage.fraction(), " ", v1::Retraining_Name(stage.retraining()).substr(11),
-                                 " ", stage.retrain_size()));
+    steps.push_back(absl::StrCat(
+        absl::StrJoin(stage.layers().selectors(), ","), " ", stage.fraction(), " ",
+        v1::Retraining_Name(stage.retraining()).substr(11), " ", stage.retrain_size()));
   }
   return steps;
 }

@@ -20,8 +20,8 @@ namespace erode {
 namespace {
 
 constexpr std::array kMethods = {
-    &kFocalNoise,    &kGaussianNoise,   &kNeuronDeactivation, &kSynapsePruning,
-    &kSynapticDecay, &kTrainingNoise, &kTriangularNoise, &kUniformNoise,
+    &kFocalNoise,    &kGaussianNoise, &kNeuronDeactivation, &kSynapsePruning,
+    &kSynapticDecay, &kTrainingNoise, &kTriangularNoise,    &kUniformNoise,
 };
 
 // The most that RMS(landed - intended) may be, as a share of sigma.
@@ -76,7 +76,8 @@ absl::Status Damage::AddStep(const Dose& dose, const v1::LayerSubset& layers,
   for (int place = 0; const ErosionMethod* method : methods_) {
     const std::string_view name = KindOf(point_.method().erosions(place++))->name();
     if (step.targets.emplace_back(method->targets(chosen, model_->anatomy())).empty()) {
-      return BadInput(Quoted(SubsetLabel(layers)), " gives ", name, " nothing to damage in ", label);
+      return BadInput(Quoted(SubsetLabel(layers)), " gives ", name, " nothing to damage in ",
+                      label);
     }
   }
   return absl::OkStatus();
@@ -105,7 +106,8 @@ absl::Status Damage::AddCourse(std::string_view label) {
 
 bool Damage::Touches(int tensor) const {
   return std::ranges::any_of(steps_, [&](const Step& step) {
-    return std::ranges::any_of(step.targets, [&](const auto& each) { return each.contains(tensor); });
+    return std::ranges::any_of(step.targets,
+                               [&](const auto& each) { return each.contains(tensor); });
   });
 }
 

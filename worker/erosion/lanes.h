@@ -127,7 +127,8 @@ struct Fate {
 
 ERODE_KERNEL void Land(const LaneJob& job, uint32_t element, const Fate& fate, double* sums) {
   const bool in_scope = job.scope.Covers(element);
-  const float damaged = Round(job.format, Edited(fate.weight, fate.left + fate.change, fate.removed, in_scope));
+  const float damaged =
+      Round(job.format, Edited(fate.weight, fate.left + fate.change, fate.removed, in_scope));
   Write(job.format, job.output, element, damaged);
   if (!in_scope) return;
   sums[kTargeted] += 1;

@@ -11,6 +11,7 @@ TensorEdit Edit(const EditContext& context) {
 
 }  // namespace
 
-const ErosionMethod kNeuronDeactivation = {v1::Erosion::kNeuronDeactivation, IncomingWeights, Edit, ErosionMethod::Injury::kLasts};
+const ErosionMethod kNeuronDeactivation = {v1::Erosion::kNeuronDeactivation, IncomingWeights, Edit,
+                                           ErosionMethod::Injury::kLasts};
 
 }  // namespace erode

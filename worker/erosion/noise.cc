@@ -14,7 +14,9 @@ TensorEdit NoiseEdit(const EditContext& context, const NoiseOptions& options, Ac
   const std::string& name = context.tensor.name;
   const StreamKey key =
       context.key_for(options.redraw ? absl::StrCat(name, "/input ", context.draw) : name);
-  return {{kind, key, dose.first_step, dose.steps, mean, sigma}, static_cast<double>(mean) * dose.steps, unit};
+  return {{kind, key, dose.first_step, dose.steps, mean, sigma},
+          static_cast<double>(mean) * dose.steps,
+          unit};
 }
 
 }  // namespace erode

@@ -118,8 +118,9 @@ void ApplyAll(absl::Span<const TensorEdit> edits, const Effects& effects, const 
     buffers.focused.fill(0);
     buffers.focus_mean.fill(0);
   }
-  const Chunk chunk{static_cast<uint32_t>(begin), size, buffers.change.data(),
-                    buffers.removed.data(), buffers.left.data(), buffers.decayed.data()};
+  const Chunk chunk{static_cast<uint32_t>(begin), size,
+                    buffers.change.data(),        buffers.removed.data(),
+                    buffers.left.data(),          buffers.decayed.data()};
   for (const TensorEdit& edit : edits) {
     if (!edit.mask.has_value()) {
       ApplyToChunk(edit.action, chunk);

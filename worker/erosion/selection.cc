@@ -96,7 +96,8 @@ absl::StatusOr<Selector> Parse(std::string_view text, const Anatomy& anatomy,
   };
   if (slash == std::string_view::npos) {
     return Selector{in_range([](const TensorInfo& tensor) {
-      return tensor.part != Part::kEmbedding && tensor.part != Part::kNorm && tensor.part != Part::kBuffer;
+      return tensor.part != Part::kEmbedding && tensor.part != Part::kNorm &&
+             tensor.part != Part::kBuffer;
     })};
   }
   std::string_view name = text.substr(slash + 1);

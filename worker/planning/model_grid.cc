@@ -47,9 +47,9 @@ absl::Status ModelGrid::ResolveStages(const v1::Method& method, const std::strin
   for (int i = 0; const v1::Stage& stage : method.stages()) {
     const Subset subset{stage.layers(), ElementPath(path + ".stages", i++) + ".layers"};
     const std::string label = SubsetLabel(stage.layers());
-    if (!stage.has_layers() || std::ranges::find(report_.layers(), label,
-                                                 &v1::PlanReport::Layers::label) !=
-                                   report_.layers().end()) {
+    if (!stage.has_layers() ||
+        std::ranges::find(report_.layers(), label, &v1::PlanReport::Layers::label) !=
+            report_.layers().end()) {
       continue;
     }
     if (SubsetLabel(ExpandEach(stage.layers(), model_->anatomy()).at(0)) != label) {
@@ -130,7 +130,8 @@ absl::Status ModelGrid::VisitCourses(const v1::Method& method, const Subset& sub
 
 absl::Status ModelGrid::VisitShams(Visitor visit) const {
   const CoursePoints points(*model_, report_.label(), RetrainSettingsOf(*grid_));
-  for (const Sham& sham : ShamsOf(*grid_)) ERODE_RETURN_IF_ERROR(VisitSeeds(points.Of(sham), visit));
+  for (const Sham& sham : ShamsOf(*grid_))
+    ERODE_RETURN_IF_ERROR(VisitSeeds(points.Of(sham), visit));
   return absl::OkStatus();
 }
 

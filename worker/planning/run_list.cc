@@ -78,10 +78,9 @@ void RunList::Add(const GridPoint& point, bool training) {
 
 std::string RunList::KeyOf(const GridPoint& point, std::string_view evaluation) const {
   const bool retrained = point.retraining.has_value() || !point.after.empty();
-  return Sha256Hex(absl::StrCat("version ", kResultsVersion, "\nmodel ", model_key_, "\ndevice ",
-                                plan_->device_kind(), "\n", point.identity,
-                                retrained ? "\nimages " + images_ : "", "\nevaluation ",
-                                evaluation));
+  return Sha256Hex(absl::StrCat(
+      "version ", kResultsVersion, "\nmodel ", model_key_, "\ndevice ", plan_->device_kind(), "\n",
+      point.identity, retrained ? "\nimages " + images_ : "", "\nevaluation ", evaluation));
 }
 
 void RunList::AddRetraining(const GridPoint& point, v1::RetrainPlan retraining) {

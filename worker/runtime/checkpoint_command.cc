@@ -33,7 +33,8 @@ absl::Status CheckpointRun(const std::string& server, int64_t run_id,
   };
   if (!study.trained().empty()) {
     if (plan.retrained() && run.run().results().empty()) {
-      return BadInput("run ", run_id, " follows a retraining, so it has no weights until it is done");
+      return BadInput("run ", run_id,
+                      " follows a retraining, so it has no weights until it is done");
     }
     const std::string& digest = plan.retrained() ? run.run().results(0).blob() : study.trained();
     ERODE_ASSIGN_OR_RETURN(const auto model, FetchTrainedModel(digest, download));

@@ -78,7 +78,8 @@ bool Laboratory::IsResident(const v1::Study& study, const std::string& origin) c
 
 absl::Status Laboratory::LoadModel(const v1::Study& study, const std::string& trained) {
   if (!trained.empty()) {
-    ERODE_ASSIGN_OR_RETURN(auto model, FetchTrainedModel(trained, std::bind_front(download_, owner_)));
+    ERODE_ASSIGN_OR_RETURN(auto model,
+                           FetchTrainedModel(trained, std::bind_front(download_, owner_)));
     subject_ = ArchitectureOf(model->stored().model()).subject(*model, options_, progress_);
     model_ = std::move(model);
     return absl::OkStatus();

@@ -86,14 +86,15 @@ class Therapy {
     ClassTally& seen = epochs_.emplace_back();
     Prediction prediction;
     for (uint32_t done = 0; done < picks.size();) {
-      ERODE_RETURN_IF_ERROR(
-          report_(absl::StrFormat("retraining seed %d at step %d, epoch %d/%d", plan_.damage().seed(),
-                                  plan_.damage().step(), epoch + 1, settings.epochs())));
+      ERODE_RETURN_IF_ERROR(report_(absl::StrFormat("retraining seed %d at step %d, epoch %d/%d",
+                                                    plan_.damage().seed(), plan_.damage().step(),
+                                                    epoch + 1, settings.epochs())));
       std::optional<StreamKey> augmentation;
       if (settings.augment()) augmentation = KeyFor(Purpose::kAugmentation, epoch, done);
       std::vector<int32_t> batch(std::min<size_t>(settings.batch_size(), picks.size() - done));
       std::vector<int32_t> labels;
-      for (int32_t& image : batch) labels.push_back(pool_.labels(image = picks[order.Rank(done++)]));
+      for (int32_t& image : batch)
+        labels.push_back(pool_.labels(image = picks[order.Rank(done++)]));
       const at::Tensor logits =
           sgd_.Step(MakeImageBatch(graph_.network(), pool_, batch, augmentation), labels,
                     settings.learning_rate());
@@ -163,7 +164,8 @@ absl::StatusOr<v1::StoredModel> Retrain(const v1::RetrainPlan& plan, const Train
   }
   for (const at::Tensor& weight : weights) {
     const at::Tensor values = weight.cpu();
-    retrained.add_tensors(std::string_view(static_cast<const char*>(values.const_data_ptr()), values.nbytes()));
+    retrained.add_tensors(
+        std::string_view(static_cast<const char*>(values.const_data_ptr()), values.nbytes()));
   }
   return retrained;
 }

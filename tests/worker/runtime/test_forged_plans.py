@@ -234,7 +234,9 @@ def test_no_forged_training_or_trained_model_harms_the_worker(coordinator, guard
         if kind == PLAN:
             listing = decode("RunListing", trained.listing["payload"])
             entry = listing["models"][0]
-            study = {"models": [entry | {"study": spoil_blob(coordinator, rng, "Study", entry["study"])}]}
+            study = {
+                "models": [entry | {"study": spoil_blob(coordinator, rng, "Study", entry["study"])}]
+            }
             payload = encode("RunListing", rng.choice([study, spoil(rng, "RunListing", listing)]))
             return coordinator.do(trained.listing | {"payload": payload}, spec=trained.spec)[0]
         plan = decode("TrainPlan", trained.training["payload"])
@@ -291,7 +293,9 @@ def test_no_forged_retraining_harms_the_worker(coordinator, guarded, tmp_path):
             case 2:
                 plan = spoil(rng, "RetrainPlan", plan)
             case 3:
-                payload = encode("RunPlan", spoil(rng, "RunPlan", decode("RunPlan", run["payload"])))
+                payload = encode(
+                    "RunPlan", spoil(rng, "RunPlan", decode("RunPlan", run["payload"]))
+                )
                 return coordinator.do(run | {"payload": payload})[0]
         payload = encode("TrainPlan", {"retraining": plan})
         return coordinator.do(retraining | {"payload": payload})[0]

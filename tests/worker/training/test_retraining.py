@@ -97,7 +97,9 @@ def test_a_sham_is_retrained_on_the_same_images_and_never_injured(course):
 def test_each_strategy_picks_what_it_should_and_never_a_test_image(service, data, course):
     def classes(results, strategy):
         rows = picks(results, method="sham", retraining=strategy, step=1)
-        assert [int(row["label"]) for row in rows] == [data[1][int(row["item"]) - 1] for row in rows]
+        assert [int(row["label"]) for row in rows] == [
+            data[1][int(row["item"]) - 1] for row in rows
+        ]
         return Counter(row["label"] for row in rows)
 
     accuracies = [course.value("accuracy", scope=label, method="none") for label in "01234"]
@@ -126,7 +128,9 @@ def test_retraining_is_pytorchs_sgd_with_the_pruned_weights_held(service, data, 
 
     tensors = weights(folder)
     learning = {name: each for name, each in tensors.items() if "running_" not in name}
-    free = {name: (each.requires_grad_() != 0) | (each.ndim == 1) for name, each in learning.items()}
+    free = {
+        name: (each.requires_grad_() != 0) | (each.ndim == 1) for name, each in learning.items()
+    }
     monkeypatch.setitem(logits.__globals__, "load_file", lambda _: tensors)
     sgd = torch.optim.SGD(learning.values(), lr=0.05)
     for epoch in range(1, 4):

@@ -88,11 +88,11 @@ void ImageGraph::AddTensors(Layer& layer) {
   const int64_t channels = config.channels();
   const int64_t kernel = config.kernel();
   const Part part = config.dense() ? Part::kDense : Part::kConv;
-  layer.weight = add(config.name() + ".weight",
-                     config.dense()
-                         ? std::vector<int64_t>{channels, layer.input_channels * kernel * kernel}
+  layer.weight =
+      add(config.name() + ".weight",
+          config.dense() ? std::vector<int64_t>{channels, layer.input_channels * kernel * kernel}
                          : std::vector<int64_t>{channels, layer.input_channels, kernel, kernel},
-                     part, false);
+          part, false);
   if (config.bias()) layer.bias = add(config.name() + ".bias", {channels}, part, true);
   if (config.norm().empty()) return;
   layer.scale = add(config.norm() + ".weight", {channels}, Part::kNorm, false);
