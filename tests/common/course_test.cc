@@ -22,6 +22,7 @@ absl::StatusOr<v1::Grid> GridOf(
 // "LAYERS FRACTION STRATEGY SIZE" for each step.
 std::vector<std::string> Summarise(const std::vector<v1::Stage>& course) {
   std::vector<std::string> steps;
+  steps.reserve(course.size());
   for (const v1::Stage& stage : course) {
     steps.push_back(absl::StrCat(
         absl::StrJoin(stage.layers().selectors(), ","), " ", stage.fraction(), " ",

@@ -92,9 +92,10 @@ class Therapy {
       std::optional<StreamKey> augmentation;
       if (settings.augment()) augmentation = KeyFor(Purpose::kAugmentation, epoch, done);
       std::vector<int32_t> batch(std::min<size_t>(settings.batch_size(), picks.size() - done));
-      std::vector<int32_t> labels;
-      for (int32_t& image : batch)
-        labels.push_back(pool_.labels(image = picks[order.Rank(done++)]));
+      for (int32_t& image : batch) image = picks[order.Rank(done++)];
+      std::vector<int32_t> labels(batch.size());
+      std::ranges::transform(batch, labels.begin(),
+                             [&](int32_t image) { return pool_.labels(image); });
       const at::Tensor logits =
           sgd_.Step(MakeImageBatch(graph_.network(), pool_, batch, augmentation), labels,
                     settings.learning_rate());

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <map>
-#include <numeric>
+#include <utility>
 
 namespace erode {
 namespace {
@@ -23,7 +23,8 @@ template <typename Score>
 std::vector<int32_t> Lowest(size_t size, size_t count, Score score) {
   std::vector<std::pair<decltype(score(0)), int32_t>> scored;
   scored.reserve(size);
-  for (int32_t index = 0; index < size; ++index) scored.emplace_back(score(index), index);
+  for (int32_t index = 0; std::cmp_less(index, size); ++index)
+    scored.emplace_back(score(index), index);
   std::vector<int32_t> lowest(std::min(size, count));
   std::ranges::partial_sort(scored, scored.begin() + std::ssize(lowest));
   for (size_t i = 0; i < lowest.size(); ++i) lowest[i] = scored[i].second;

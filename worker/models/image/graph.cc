@@ -47,7 +47,7 @@ absl::StatusOr<ImageGraph> ImageGraph::Build(const v1::ImageNetwork& network) {
 }
 
 absl::Status ImageGraph::AddLayer(const v1::ImageLayer& config) {
-  const absl::Status malformed = BadInput("layer ", Quoted(config.name()), " is malformed");
+  absl::Status malformed = BadInput("layer ", Quoted(config.name()), " is malformed");
   if (!IsSound(config, static_cast<int>(layers_.size()))) return malformed;
   const bool first = config.input() < 0;
   Layer layer{.config = config,
