@@ -55,7 +55,12 @@ Json EncodeMethod(const v1::Method& method) {
     if (kind == nullptr) return nullptr;
     parts.emplace_back(EncodeField(erosion, *kind))["name"] = kind->name();
   }
-  if (method.has_steps()) parts[0]["steps"] = method.steps();
+  std::vector<const Field*> fields;
+  v1::Method::GetReflection()->ListFields(method, &fields);
+  for (const Field* field : fields) {
+    if (field->number() == v1::Method::kErosionsFieldNumber) continue;
+    parts[0][std::string(field->name())] = EncodeField(method, *field);
+  }
   return parts.size() == 1 ? parts[0] : parts;
 }
 

@@ -105,6 +105,8 @@ def test_extend_starts_from_the_very_spec_that_was_submitted(user, gpt2):
             - {name: synapse_pruning+gaussian_noise, mean: -1e-7, relative: true, steps: 3}
             - [{name: uniform_noise, mean: 0.1}, {name: gaussian_noise, redraw: prompt}]
             - neuron_deactivation
+            - {name: synaptic_decay, factor: 0, label: late,
+               stages: [{layers: [0, 2], fraction: 0, retraining: none}, {fraction: 0.5}]}
           sigma: {from: 0.001, to: 0.1, points: 3, scale: log}
           fraction: [0.3333333333333333, 1]
           layers: [[0-1, "3"], each/mlp]

@@ -21,8 +21,7 @@ constexpr int kDefaultSize = 32;
 using Tensors = std::vector<std::string>;
 
 double DefaultLearningRate(const v1::Model& model) {
-  if (!model.source().empty()) return 0.005;
-  return model.batch_norm() ? 0.05 : 0.01;
+  return model.source().empty() && model.batch_norm() ? 0.05 : 0.01;
 }
 
 Tensors TakeTensors(v1::StoredModel& model) {
