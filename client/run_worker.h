@@ -9,15 +9,19 @@
 
 namespace erode {
 
-// Runs erode-worker on this terminal, and returns its exit status.
-inline absl::StatusOr<int> RunWorker(std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(), ProgramPath("erode-worker"));
-  ERODE_ASSIGN_OR_RETURN(Process worker, Process::Start({.arguments = std::move(arguments)}));
-  const int end = worker.Wait();
+// Runs another of erode's programs on this terminal, and returns its exit status.
+inline absl::StatusOr<int> RunProgram(const std::string& name, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), ProgramPath(name));
+  ERODE_ASSIGN_OR_RETURN(Process program, Process::Start({.arguments = std::move(arguments)}));
+  const int end = program.Wait();
   // Whoever was reading its output, such as `head`, has had enough.
   if (end == -SIGPIPE) return 128 + SIGPIPE;
-  if (end < 0) return absl::InternalError(absl::StrCat("erode-worker was killed by signal ", -end));
+  if (end < 0) return absl::InternalError(absl::StrCat(name, " was killed by signal ", -end));
   return end;
+}
+
+inline absl::StatusOr<int> RunWorker(std::vector<std::string> arguments) {
+  return RunProgram("erode-worker", std::move(arguments));
 }
 
 }  // namespace erode

@@ -1,5 +1,5 @@
 erode_library(base
-  SOURCES cores.cc data_roots.cc file_pack.cc files.cc input_files.cc sha256.cc text.cc
+  SOURCES cores.cc data_roots.cc file_pack.cc files.cc input_files.cc mapped_file.cc sha256.cc text.cc
   USES absl::log absl::log_initialize absl::statusor absl::strings absl::str_format
        absl::flat_hash_map absl::flat_hash_set absl::synchronization absl::time OpenSSL::Crypto
        PkgConfig::utf8proc)

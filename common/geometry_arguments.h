@@ -1,4 +1,4 @@
-// The arguments of `erode geometry`, which the client hands on to erode-worker.
+// The arguments of `erode geometry`, which the client hands on to erode-geometry.
 #pragma once
 
 #include <cstdint>

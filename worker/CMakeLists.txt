@@ -12,5 +12,6 @@ add_subdirectory(planning)
 
 if(ERODE_SERVICE)
   add_subdirectory(data)
+  add_subdirectory(recordings)
   add_subdirectory(runtime)
 endif()

@@ -6,9 +6,7 @@ namespace erode {
 namespace {
 
 absl::StatusOr<int> Geometry(const std::string& /*server*/, const GeometryArguments& arguments) {
-  std::vector<std::string> words = arguments.Words();
-  words.insert(words.begin(), "geometry");
-  return RunWorker(std::move(words));
+  return RunProgram("erode-geometry", arguments.Words());
 }
 
 }  // namespace

@@ -67,6 +67,7 @@ requirements:
 tests:
   - script:
       - erode --version
+      - erode-geometry --version
       - erode-server --version
       - erode-worker --version
       - test -f "$PREFIX/share/erode/examples/quickstart.yaml"

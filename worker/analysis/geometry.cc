@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <exception>
 #include <numeric>
 #include <optional>
-
-#include <ATen/Parallel.h>
 
 #include "worker/analysis/factorization.h"
 #include "worker/analysis/shared_factors.h"
@@ -32,9 +31,18 @@ LayerGeometry Undefined(std::string_view reason) {
 
 template <typename Visit>
 void ForEachClass(const Classes& classes, Visit visit) {
-  at::parallel_for(0, std::ssize(classes), 1, [&](int64_t first, int64_t end) {
-    for (int64_t index = first; index < end; ++index) visit(index);
-  });
+  // No exception may leave a parallel loop, and memory can run out in one.
+  std::exception_ptr failure;
+#pragma omp parallel for schedule(dynamic)
+  for (int64_t index = 0; index < std::ssize(classes); ++index) {
+    try {
+      visit(index);
+    } catch (...) {
+#pragma omp critical
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 std::vector<int32_t> Join(const Classes& classes) {

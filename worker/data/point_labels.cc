@@ -9,12 +9,12 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
+#include "common/mapped_file.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/data/npy.h"
 #include "worker/data/tables.h"
 #include "worker/data/text_decoder.h"
-#include "worker/models/mapped_file.h"
 
 namespace erode {
 namespace {

@@ -7,11 +7,11 @@
 
 #include <absl/strings/numbers.h>
 
+#include "common/mapped_file.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/data/npy.h"
 #include "worker/data/point_labels.h"
-#include "worker/models/mapped_file.h"
 
 namespace erode {
 namespace {

@@ -1,6 +1,6 @@
 erode_library(models
   SOURCES config_json.cc decoder.cc decoder_config.cc decoder_layout.cc devices.cc dtype.cc
-          fingerprint.cc footprint.cc mapped_file.cc
+          fingerprint.cc footprint.cc
           generator.cc gpt2.cc head.cc key_value_pool.cc linear.cc llama.cc memory.cc
           model_folder.cc placement.cc rope.cc safetensors.cc slot_attention.cc token_choice.cc token_tree.cc
           tree_attention.cc tree_walk.cc

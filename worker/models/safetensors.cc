@@ -4,10 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "common/mapped_file.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/models/dtype.h"
-#include "worker/models/mapped_file.h"
 
 namespace erode {
 namespace {

@@ -6,7 +6,6 @@
 
 #include "common/cores.h"
 #include "common/files.h"
-#include "common/geometry_arguments.h"
 #include "common/metrics_endpoint.h"
 #include "common/program.h"
 #include "common/rpc/channel.h"
@@ -14,7 +13,6 @@
 #include "common/worker_exit.h"
 #include "worker/runtime/checkpoint_command.h"
 #include "worker/runtime/fetch_command.h"
-#include "worker/runtime/geometry_command.h"
 #include "worker/runtime/restarter.h"
 #include "worker/runtime/worker.h"
 
@@ -41,11 +39,6 @@ absl::Status CheckGpusAreGiven(const std::string& device) {
 
 // 0 leaves the choice to LibTorch.
 int DefaultThreads() { return Environment("OMP_NUM_THREADS") ? 0 : CoreLimit().value_or(0); }
-
-absl::Status MeasureRecording(const GeometryArguments& recording) {
-  ERODE_RETURN_IF_ERROR(SetUpEngine({}, DefaultThreads()));
-  return PrintGeometry(recording);
-}
 
 absl::Status Work(Arguments arguments) {
   // A peer or a log reader that goes away is no reason to die.
@@ -124,9 +117,6 @@ int Main(int argc, char** argv) {
   std::vector<std::string> models;
   CLI::App& fetch = *app.add_subcommand("fetch", "Download models into the hub cache");
   fetch.add_option("MODEL", models, "A hub id, with an optional @revision")->required();
-  GeometryArguments recording;
-  CLI::App& geometry = *app.add_subcommand("geometry", kGeometryHelp);
-  recording.AddTo(geometry);
   if (const auto exit_status = ParseCommandLine(app, argc, argv)) return *exit_status;
 
   absl::InitializeLog();
@@ -134,7 +124,6 @@ int Main(int argc, char** argv) {
     absl::SetStderrThreshold(absl::LogSeverityAtLeast::kWarning);
     return Conclude("erode", FetchModels(models));
   }
-  if (geometry.parsed()) return Conclude("erode", MeasureRecording(recording));
   if (arguments.server.empty()) {
     return Conclude("erode-worker", BadInput("--server or ERODE_SERVER is required"));
   }

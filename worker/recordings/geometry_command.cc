@@ -1,4 +1,4 @@
-#include "worker/runtime/geometry_command.h"
+#include "worker/recordings/geometry_command.h"
 
 #include <algorithm>
 #include <iostream>
