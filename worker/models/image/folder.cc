@@ -2,8 +2,9 @@
 
 #include <fcntl.h>
 
+#include <array>
+#include <charconv>
 #include <cmath>
-#include <format>
 #include <regex>
 #include <vector>
 
@@ -163,7 +164,11 @@ absl::StatusOr<v1::StoredModel> Read(const fs::path& folder, std::optional<int> 
 // With no more digits than a float needs.
 std::vector<double> Shortest(const google::protobuf::RepeatedField<float>& values) {
   std::vector<double> numbers;
-  for (const float value : values) numbers.push_back(std::stod(std::format("{}", value)));
+  for (const float value : values) {
+    std::array<char, 32> digits{};
+    std::to_chars(digits.data(), digits.data() + digits.size() - 1, value);
+    numbers.push_back(std::stod(digits.data()));
+  }
   return numbers;
 }
 
